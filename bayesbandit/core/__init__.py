@@ -1,0 +1,1 @@
+"""Protocols, checks of input, and the statistics that every policy shares."""

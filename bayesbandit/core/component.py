@@ -1,0 +1,37 @@
+"""The base of the library's policies, priors, samplers and worlds."""
+
+import inspect
+from typing import Any
+
+import equinox as eqx
+import numpy as np
+
+
+class Component(eqx.Module):
+    """An immutable pytree that keeps each argument of `__init__` in the attribute of the same name.
+
+    Floats and arrays are leaves, so they are traced and a new value needs no new compilation. Sizes, names
+    and switches are static fields.
+    """
+
+    def arguments(self) -> dict[str, Any]:
+        """The arguments that would build this object again, less those at their default."""
+        return {
+            name: value
+            for name, parameter in inspect.signature(type(self).__init__).parameters.items()
+            if name != "self" and not _is_default(value := getattr(self, name), parameter.default)
+        }
+
+    def __repr__(self) -> str:
+        arguments = ", ".join(f"{name}={_brief(value)}" for name, value in self.arguments().items())
+        return f"{type(self).__name__}({arguments})"
+
+
+def _is_default(value: Any, default: Any) -> bool:
+    return value is default or (isinstance(value, int | float | str) and value == default)
+
+
+def _brief(value: Any) -> str:
+    if not hasattr(value, "shape"):
+        return repr(value)
+    return repr(np.asarray(value).tolist()) if value.size <= 12 else f"<array {value.shape}>"
