@@ -1,0 +1,1 @@
+"""Reading tables, encoding features, saving."""

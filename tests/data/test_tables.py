@@ -1,0 +1,144 @@
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from bayesbandit.core.checks import InputError
+from bayesbandit.data.tables import read_table
+
+PLAIN = "size,colour,kind\n1.5,red,a\n-2,,b\n,blue,a\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="table.csv", **options):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(path, **options)
+
+    return read
+
+
+def cells(frame):
+    return frame.astype(object).where(frame.notna(), None).to_dict("list")
+
+
+EXPECTED = {"size": [1.5, -2, None], "colour": ["red", None, "blue"], "kind": ["a", "b", "a"]}
+SPELLINGS = {
+    "plain": PLAIN,
+    "semicolons": PLAIN.replace(",", ";"),
+    "decimal commas": PLAIN.replace(",", ";").replace(".", ","),
+    "tabs": PLAIN.replace(",", "\t"),
+    "byte-order mark": "\ufeff" + PLAIN,
+    "windows": PLAIN.replace("\n", "\r\n"),
+    "old mac": PLAIN.replace("\n", "\r"),
+    "padded": PLAIN.replace(",", " , ").replace("\n", " \n"),
+    "empty lines": "\n" + PLAIN.replace("\n", "\n\n,,\n"),
+    "no last newline": PLAIN.strip(),
+    "quoted": '"size","colour","kind"\n"1.5","red","a"\n"-2","","b"\n"","blue","a"\n',
+    "markers": "size,colour,kind\n1.5,red,a\n-2,NA,b\n? ,blue,a\n",
+    "index": ",size,colour,kind\n0,1.5,red,a\n1,-2,,b\n2,,blue,a\n",
+}
+
+
+@pytest.mark.parametrize("content", SPELLINGS.values(), ids=SPELLINGS)
+def test_every_spelling_gives_the_same_table(read, content):
+    assert cells(read(content, label="kind")) == EXPECTED
+
+
+def test_gzip(read):
+    assert cells(read(gzip.compress(PLAIN.encode()), "table.csv.gz")) == EXPECTED
+
+
+def test_a_frame_is_read_like_a_file_and_left_alone():
+    frame = pd.DataFrame({"size ": ["1.5", -2, "?"], "colour": [" red", None, "blue"], "kind": list("aba")})
+    before = frame.copy()
+    assert cells(read_table(frame)) == EXPECTED
+    pd.testing.assert_frame_equal(frame, before)
+
+
+def test_rows_are_indexed_by_their_line(read):
+    frame = read('x,y\n1,a\n\n2,"b\nc"\n\n3,d\n')
+    assert frame["x"].to_dict() == {2: 1, 5: 2, 7: 3}
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        (["None", "NA", "null", "?", ""], ["None", "NA", "null", None, None]),
+        (["0", "1", "NA"], [0, 1, None]),
+        (["0", "1", "None"], ["0", "1", "None"]),
+    ],
+)
+def test_labels_keep_their_names(read, given, expected):
+    assert cells(read("x,y\n" + "".join(f"1,{name}\n" for name in given), label="y"))["y"] == expected
+
+
+def test_a_few_numbers_among_words_are_categories(read):
+    assert cells(read("doors\n2\n4\n5more\n")) == {"doors": ["2", "4", "5more"]}
+
+
+@pytest.mark.parametrize("twin", ["Café", "café.", "cafe\u0301"])
+def test_two_spellings_of_one_value_are_pointed_out(read, twin):
+    with pytest.warns(UserWarning, match="column 'y' has both 'café' and"):
+        assert read(f"y\ncafé\ntea\n{twin}\n", label="y")["y"].nunique() == 3
+
+
+def test_declared_categories_are_not_numbers():
+    frame = read_table(pd.DataFrame({"zip": pd.Categorical([10115, 75001, None])}))
+    assert cells(frame) == {"zip": ["10115", "75001", None]}
+
+
+@pytest.mark.parametrize("stray", ["1.5x", "-", "$3", '"1,234"', "12%"])
+def test_a_stray_cell_does_not_turn_numbers_into_categories(read, stray):
+    content = "x,y\n" + "".join(f"{x},a\n" for x in [*np.arange(20) / 4, stray])
+    with pytest.raises(InputError, match=r"column 'x' has .* at line 22"):
+        read(content)
+    assert list(read(content, drop=("x",))) == ["y"]
+
+
+def test_a_comma_that_could_mark_thousands_is_not_guessed(read):
+    with pytest.raises(InputError, match="'1,000' at line 2"):
+        read("x;y\n" + "".join(f"1,{i:03};a\n" for i in range(20)))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "it is empty"),
+        ("\n \n", "it is empty"),
+        ("x,y\n", "no rows"),
+        ("x,y\n1,a\n2\n", "line 3 has 1 cell"),
+        ("x,y\n1,a,3\n2,b,4\n", "line 2 has 3 cell"),
+        ("My table\nx,y\n1,a\n", "must name the columns"),
+        ("My table,\nx,y\n1,a\n", "must name the columns"),
+        ("x,y\n1,a\nx,y\n2,b\n", "line 3 repeats the header"),
+        ("x,y,y\n1,a,a\n", "more than one column is named 'y'"),
+        ('x,y\n1,"a\n2,b\n', "EOF inside string"),
+        ("x,y\n1,é\n".encode("latin-1"), "not UTF-8"),
+        ("x,Y\n1,a\n", "unknown column 'y' .did you mean 'Y'"),
+    ],
+)
+def test_a_bad_file_is_refused_with_the_cause(read, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read(content, label="y")
+
+
+@pytest.mark.parametrize(
+    "content", [PLAIN.encode(), gzip.compress(PLAIN.encode())[:-12]], ids=["plain", "cut"]
+)
+def test_a_broken_archive_is_refused(read, content):
+    with pytest.raises(InputError, match=r"cannot read .*table\.csv\.gz"):
+        read(content, "table.csv.gz")
+
+
+def test_what_is_not_a_table_is_refused(tmp_path):
+    for source, cause in [
+        (tmp_path / "absent.csv", "absent.csv: No such file"),
+        (tmp_path, "cannot read"),
+        (np.eye(3), "got ndarray"),
+        (pd.DataFrame({"x": []}), "no rows"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            read_table(source)
