@@ -19,7 +19,7 @@ lint: .venv/installed-dev
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: set PYTHON=")'
-	$(PYTHON) -m venv --clear .venv
+	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing into .venv; the first time takes a minute or two."
