@@ -1,0 +1,6 @@
+"""Feel-good Thompson sampling and other linear bandits, on NumPyro, JAX and ArviZ."""
+
+import lazy_loader
+
+# The names are listed in __init__.pyi. Each loads on first use, so the command line starts without JAX.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -88,6 +88,26 @@ def array(name: str, value: Any, *shapes: tuple[str, ...]) -> NDArray[np.float64
     return values
 
 
+def scale(value: Any) -> NDArray[np.float64] | None:
+    """A prior's standard deviation: None, one number, or one a feature."""
+    if value is None:
+        return None
+    values = array("scale", value, (), ("features",))
+    if values.min() < 1 / LARGEST:
+        raise InputError(f"scale is a standard deviation and must be above 0; got {values.min():g}")
+    return values
+
+
+def per_feature(dim: int, **settings: Any) -> None:
+    """Each setting is one number, or one for each of `dim` features."""
+    for name, value in settings.items():
+        if np.shape(value) not in ((), (dim,)):
+            raise InputError(
+                f"the prior's {name} has {len(value)} entries, but there are {dim} features (an intercept "
+                "counts as one, the last); give one number, or one a feature"
+            )
+
+
 def one_of(name: str, value: Any, choices: Iterable[Any]) -> Any:
     """One of `choices`; the error lists them and points to the nearest."""
     choices = list(choices)

@@ -1,7 +1,7 @@
 """The base of the library's policies, priors, samplers and worlds."""
 
 import inspect
-from typing import Any
+from typing import Any, ClassVar
 
 import equinox as eqx
 import numpy as np
@@ -13,6 +13,8 @@ class Component(eqx.Module):
     Floats and arrays are leaves, so they are traced and a new value needs no new compilation. Sizes, names
     and switches are static fields.
     """
+
+    savable: ClassVar[bool] = True  # whether `arguments` can rebuild it
 
     def arguments(self) -> dict[str, Any]:
         """The arguments that would build this object again, less those at their default."""
@@ -28,7 +30,8 @@ class Component(eqx.Module):
 
 
 def _is_default(value: Any, default: Any) -> bool:
-    return value is default or (isinstance(value, int | float | str) and value == default)
+    is_scalar = isinstance(value, int | float | str) or getattr(value, "shape", None) == ()
+    return value is default or (is_scalar and bool(value == default))
 
 
 def _brief(value: Any) -> str:

@@ -1,0 +1,151 @@
+"""The past arm sets that the feel-good term sums over: each distinct set once, with a weight.
+
+When there are more distinct sets than slots, a new set joins the lightest slot and takes it over with
+probability 1/weight (Ting, "Data Sketches for Disaggregated Subset Sum and Frequent Item Estimation").
+The weighted sum stays unbiased: if no set repeats, each slot holds a uniform draw from the rounds that it
+stands for, and a set that comes often keeps a slot of its own.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Float32, Int, PRNGKeyArray, UInt64
+
+from bayesbandit.core.protocols import Offer, Problem
+
+MOST_BYTES = 2**30  # the cap on a store with a limited `memory`
+# XLA copies a slice of an array before it multiplies it, which costs three times the product itself. So the
+# slots lie in separate arrays, which end at these shares of the store, and a pass skips the empty ones.
+_SEGMENT_ENDS = (1 / 64, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 3 / 4, 1)
+_SMALL_BYTES = 2**17  # a store this small is quicker to read than to skip
+
+
+class Segment(NamedTuple):
+    """A run of slots. With the arms first, the maximum over them is vectorised across slots."""
+
+    features: Float32[Array, "*arms slots dim"]
+    mask: Bool[Array, "arms slots"]
+
+
+class ArmSets(NamedTuple):
+    """The store.
+
+    Attributes:
+        segments: The sets, which fill the slots in order.
+        weights: The number of rounds that each slot stands for.
+        fingerprints: A hash of each slot's set.
+        filled: The number of slots in use.
+        rounds: The sum of the weights.
+        latest: The last offer added.
+        key: Decides which sets stay.
+    """
+
+    segments: tuple[Segment, ...]
+    weights: Float[Array, " slots"]
+    fingerprints: UInt64[Array, " slots"]
+    filled: Int[Array, ""]
+    rounds: Int[Array, ""]
+    latest: Offer
+    key: PRNGKeyArray
+
+    @classmethod
+    def empty(cls, problem: Problem, memory: int | None, key: PRNGKeyArray) -> Self:
+        """A store for `memory` distinct sets, or for all of `problem.rounds` if that is None."""
+        arms = () if problem.per_arm else (problem.arms,)
+        slot_bytes = 4 * problem.dim * int(np.prod(arms)) + problem.arms
+        limits = [problem.rounds, 1 if problem.fixed_arms else None]
+        if memory is not None:
+            limits += [memory, max(MOST_BYTES // slot_bytes, 1)]
+        slots = min(limit for limit in limits if limit is not None)
+        ends = {int(share * slots) for share in _SEGMENT_ENDS if share * slots * slot_bytes > _SMALL_BYTES / 8}
+        edges = sorted({0, slots} | (ends if slots * slot_bytes > _SMALL_BYTES else set()))
+        segments = tuple(
+            Segment(jnp.zeros((*arms, b - a, problem.dim), jnp.float32), jnp.ones((problem.arms, b - a), bool))
+            for a, b in pairwise(edges)
+        )
+        latest = Offer(jnp.zeros((*arms, problem.dim)), jnp.ones(problem.arms, bool))
+        zero = jnp.zeros((), int)
+        return cls(segments, jnp.zeros(slots), jnp.zeros(slots, jnp.uint64), zero, zero, latest, key)
+
+    def spans(self) -> Iterator[tuple[int, int, Segment]]:
+        """Each segment, after its first slot and the slot past its last."""
+        start = 0
+        for segment in self.segments:
+            yield start, (start := start + segment.mask.shape[1]), segment
+
+    def add(self, offer: Offer) -> "ArmSets":
+        slots, fingerprint = self.weights.size, _fingerprint(offer)
+        # One minimum finds the slot that has this set, or else the first of the lightest.
+        rank = jnp.where((self.fingerprints == fingerprint) & (self.weights > 0), 0, self.weights + 1)
+        slot = (rank * slots + jnp.arange(slots)).min().astype(int) % slots
+        weights = self.weights.at[slot].add(1)
+        takes_over = jax.random.uniform(jax.random.fold_in(self.key, self.rounds)) * weights[slot] < 1
+        target = jnp.where(takes_over, slot, slots)
+
+        def write(start: int, end: int, segment: Segment) -> Segment:
+            place = jnp.where(target >= start, target, end) - start
+            return Segment(
+                segment.features.at[..., place, :].set(offer.features.astype(jnp.float32), mode="drop"),
+                segment.mask.at[:, place].set(offer.mask, mode="drop"),
+            )
+
+        return self._replace(
+            segments=tuple(write(*span) for span in self.spans()),
+            weights=weights,
+            fingerprints=self.fingerprints.at[target].set(fingerprint, mode="drop"),
+            filled=jnp.maximum(self.filled, slot + 1),
+            rounds=self.rounds + 1,
+            latest=offer,
+        )
+
+    def moved_into(self, empty: "ArmSets") -> "ArmSets":
+        """These sets in a store of other sizes. If it has fewer slots, they are sampled. Runs on the host."""
+        slots, filled, rounds = empty.weights.size, int(self.filled), int(self.rounds)
+        kept, weights = np.arange(filled), np.asarray(self.weights)[:filled]
+        if filled > slots:
+            offset = float(jax.random.uniform(self.key))
+            picks = np.searchsorted(weights.cumsum(), (np.arange(slots) + offset) * rounds / slots, "right")
+            kept, counts = np.unique(picks, return_counts=True)
+            weights = np.diff(np.round(counts.cumsum() * rounds / slots), prepend=0)
+        features = np.concatenate([segment.features for segment in self.segments], axis=-2)[..., kept, :]
+        mask = np.concatenate([segment.mask for segment in self.segments], axis=1)[:, kept]
+
+        def fill(start: int, end: int, segment: Segment) -> Segment:
+            shown = segment.mask.at[:, : max(len(kept) - start, 0)].set(False)
+            return Segment(embed(features[..., start:end, :], segment.features), embed(mask[:, start:end], shown))
+
+        return self._replace(
+            segments=tuple(fill(*span) for span in empty.spans()),
+            weights=embed(weights, empty.weights),
+            fingerprints=embed(np.asarray(self.fingerprints)[kept], empty.fingerprints),
+            filled=jnp.asarray(len(kept), self.filled.dtype),
+            latest=jax.tree.map(lambda old, new: embed(old, jnp.zeros_like(new)), self.latest, empty.latest),
+        )
+
+
+def embed(small: Array | np.ndarray, large: Array) -> Array:
+    """`large` with `small` in its leading corner."""
+    if small.shape == large.shape:
+        return jnp.asarray(small)
+    return large.at[tuple(map(slice, small.shape))].set(small)
+
+
+def _fingerprint(offer: Offer) -> UInt64[Array, ""]:
+    """A 64-bit hash that ignores arms that are not on offer and, for unnamed arms, their order."""
+    bits = jax.lax.bitcast_convert_type(offer.features.astype(jnp.float32), jnp.uint32).astype(jnp.uint64)
+    rows = _mix(bits + (jax.lax.broadcasted_iota(jnp.uint64, bits.shape, bits.ndim - 1) << 32)).sum(-1)
+    if offer.per_arm:
+        rows += jnp.arange(offer.mask.size, dtype=jnp.uint64)
+    return jnp.where(offer.mask, _mix(rows), 0).sum()
+
+
+def _mix(x: UInt64[Array, "..."]) -> UInt64[Array, "..."]:
+    """SplitMix64."""
+    x += np.uint64(0x9E3779B97F4A7C15)
+    x = (x ^ (x >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> 27)) * np.uint64(0x94D049BB133111EB)
+    return x ^ (x >> 31)

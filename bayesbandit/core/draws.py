@@ -1,0 +1,30 @@
+"""What a policy's `posterior` is asked for, and what it answers."""
+
+from typing import Any, NamedTuple
+
+from jaxtyping import Array
+
+from bayesbandit.core.protocols import Facts
+
+
+class Request(NamedTuple):
+    """The arguments of `posterior()`, checked. `sampler` None is the policy's own."""
+
+    draws: int
+    chains: int
+    warmup: int
+    sampler: Any
+
+
+class Draws(NamedTuple):
+    """Posterior draws, before they have labels.
+
+    Attributes:
+        sites: Each site's values by chain and draw. "theta" is (chains, draws, blocks, dim).
+        facts: The sampler's report for each chain and draw.
+        settings: The sampler's name, and the β and λ in force.
+    """
+
+    sites: dict[str, Array]
+    facts: Facts
+    settings: dict[str, str | float]

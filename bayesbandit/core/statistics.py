@@ -1,0 +1,116 @@
+"""The raw sums over past rounds. They are the truth from which every factor can be rebuilt."""
+
+from typing import NamedTuple, Self
+
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from bayesbandit.core.protocols import Offer, Problem
+
+
+class Columns(NamedTuple):
+    """What the offers so far show of each feature.
+
+    Attributes:
+        squares: Σx² over the feature vectors on offer.
+        nonzero: How many of those vectors had x ≠ 0.
+        low: The least x.
+        high: The greatest x.
+        rows: How many vectors there were.
+    """
+
+    squares: Float[Array, " dim"]
+    nonzero: Float[Array, " dim"]
+    low: Float[Array, " dim"]
+    high: Float[Array, " dim"]
+    rows: Float[Array, ""]
+
+    @classmethod
+    def empty(cls, dim: int) -> Self:
+        return cls(jnp.zeros(dim), jnp.zeros(dim), jnp.full(dim, jnp.inf), jnp.full(dim, -jnp.inf), jnp.zeros(()))
+
+    def add(self, offer: Offer) -> "Columns":
+        rows = jnp.atleast_2d(offer.features)
+        shown = jnp.ones((1, 1), bool) if offer.per_arm else offer.mask[:, None]
+        return Columns(
+            self.squares + jnp.where(shown, rows**2, 0).sum(0),
+            self.nonzero + (shown & (rows != 0)).sum(0),
+            jnp.minimum(self.low, jnp.where(shown, rows, jnp.inf).min(0)),
+            jnp.maximum(self.high, jnp.where(shown, rows, -jnp.inf).max(0)),
+            self.rows + shown.sum(),
+        )
+
+    @property
+    def scales(self) -> Float[Array, " dim"]:
+        """Each feature's mean square where it is not zero, so that a rare category is not taken as tiny.
+
+        A feature that has always been zero borrows the geometric mean of the others.
+        """
+        seen = self.squares > 0
+        scales = jnp.where(seen, self.squares / jnp.maximum(self.nonzero, 1), 1)
+        return jnp.where(seen, scales, jnp.exp(jnp.log(scales).sum() / jnp.maximum(seen.sum(), 1)))
+
+    @property
+    def norms(self) -> Float[Array, " dim"]:
+        """The mean of ‖x‖² if all the features were measured in the units of each one in turn."""
+        return self.scales * jnp.maximum(self.nonzero.sum() / jnp.maximum(self.rows, 1), 1)
+
+    @property
+    def intercept(self) -> Bool[Array, " dim"]:
+        """Marks the last feature that has always had one value other than zero, if there is one."""
+        index = jnp.arange(self.low.size)
+        return index == jnp.where((self.low == self.high) & (self.low != 0), index, -1).max()
+
+
+class Statistics(NamedTuple):
+    """Sums over the played arms a and their rewards r, with a block for each weight vector.
+
+    Attributes:
+        gram: Σaaᵀ.
+        moment: Σra.
+        squares: Σr².
+        total: Σr.
+        rounds: The number of terms.
+        largest: The greatest |r|.
+        columns: The sizes of the features.
+    """
+
+    gram: Float[Array, "blocks dim dim"]
+    moment: Float[Array, "blocks dim"]
+    squares: Float[Array, ""]
+    total: Float[Array, ""]
+    rounds: Float[Array, ""]
+    largest: Float[Array, ""]
+    columns: Columns
+
+    @classmethod
+    def empty(cls, problem: Problem) -> Self:
+        shape, zero = (problem.blocks, problem.dim), jnp.zeros(())
+        gram = jnp.zeros((*shape, problem.dim))
+        return cls(gram, jnp.zeros(shape), zero, zero, zero, zero, Columns.empty(problem.dim))
+
+    def add(self, offer: Offer, arm: Int[Array, ""], reward: Float[Array, ""]) -> "Statistics":
+        block, played = offer.played(arm)
+        return Statistics(
+            add_to_block(self.gram, block, jnp.outer(played, played)),
+            add_to_block(self.moment, block, reward * played),
+            self.squares + reward**2,
+            self.total + reward,
+            self.rounds + 1,
+            jnp.maximum(self.largest, jnp.abs(reward)),
+            self.columns.add(offer),
+        )
+
+    def squared_error(self, theta: Float[Array, "blocks dim"]) -> Float[Array, ""]:
+        """Σ(r − a·θ)²."""
+        return self.squares + jnp.vdot(theta, jnp.matvec(self.gram, theta) - 2 * self.moment)
+
+
+def add_to_block(blocks: Array, block: Int[Array, ""], change: Array) -> Array:
+    """`blocks` with `change` added to one of them. A lone block needs no scatter, which is much slower."""
+    return blocks + change[None] if len(blocks) == 1 else blocks.at[block].add(change)
+
+
+def take_block(blocks: Array, block: Int[Array, ""]) -> Array:
+    """One of `blocks`, without the copy that a traced index makes if there is no other."""
+    return blocks[0] if len(blocks) == 1 else blocks[block]

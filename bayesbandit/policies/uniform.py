@@ -1,0 +1,20 @@
+"""No learning at all."""
+
+import jax.numpy as jnp
+from jaxtyping import Array, PRNGKeyArray
+
+from bayesbandit.core.component import Component
+from bayesbandit.core.protocols import Facts, Offer, Problem
+
+
+class Uniform(Component):
+    """Play each arm on offer equally often: all of them tie."""
+
+    def init(self, problem: Problem, key: PRNGKeyArray) -> None:
+        return None
+
+    def choose(self, state: None, offer: Offer, key: PRNGKeyArray) -> tuple[None, Array, Facts]:
+        return None, jnp.zeros(offer.mask.shape), {}
+
+    def update(self, state: None, offer: Offer, arm: Array, reward: Array) -> tuple[None, Facts]:
+        return None, {}

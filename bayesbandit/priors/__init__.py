@@ -1,0 +1,5 @@
+"""Priors for `FGTS`. The prior says how θ may vary, and so which kind of problem is being solved."""
+
+from bayesbandit.priors.gaussian import Gaussian
+
+__all__ = ["Gaussian"]

@@ -1,0 +1,118 @@
+"""One run of one policy in one world, a block of rounds at a time."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Int, PRNGKeyArray
+
+from bayesbandit.core.checks import InputError
+from bayesbandit.core.protocols import Environment, Facts, Policy, Problem, Rounds
+from bayesbandit.runtime import steps
+from bayesbandit.runtime.steps import Luck, Purpose
+
+Records = dict[str, np.ndarray]
+
+_SLICE_SECONDS = 0.25  # compiled code cannot be interrupted, so it returns about this often
+
+
+@partial(jax.jit, static_argnames="rounds")
+def _draw_truth(env: Environment, key: PRNGKeyArray, rounds: int) -> Any:
+    return env.init(key, rounds)
+
+
+@jax.jit
+def _draw_block(env: Environment, truth: Any, key: PRNGKeyArray, times: Int[Array, " rounds"]) -> Rounds:
+    block = env.block(truth, jax.random.fold_in(key, times[0]), times)
+    problem, rounds = env.problem, len(times)
+    table = (rounds, problem.arms)
+    wanted = [(rounds, problem.dim) if problem.per_arm else (*table, problem.dim), table, table, table]
+    if (shapes := [jnp.shape(leaf) for leaf in jax.tree.leaves(block)]) != wanted:
+        raise InputError(f"env.block must give features, mask, means and rewards shaped {wanted}; got {shapes}")
+    return jax.tree.map(lambda leaf: leaf if leaf.dtype == bool else leaf.astype(float), block)
+
+
+@partial(jax.jit, donate_argnames="state")
+def _play(
+    policy: Policy, state: Any, block: Rounds, key: PRNGKeyArray, times: Array, first: int, last: int
+) -> tuple[Any, Facts]:
+    """Play rows `first` to `last` of the block. The other rows of the records stay zero."""
+    inputs = block, jax.vmap(partial(steps.luck_of, key))(times)
+
+    @jax.jit  # so that the round is traced once, for its shapes and for the loop
+    def play_round(state: Any, round_: Rounds, luck: Luck) -> tuple[Any, Facts]:
+        offer, means, rewards = round_
+        state, arm, chosen = steps.choose(policy, state, offer, luck)
+        state, learnt = policy.update(state, offer, arm, rewards[arm])
+        regret = jnp.where(offer.mask, means, -jnp.inf).max() - means[arm]
+        return state, chosen | learnt | {"regret": regret, "reward": rewards[arm], "arm": arm.astype(jnp.int32)}
+
+    def step(index: Int[Array, ""], carry: tuple[Any, Facts]) -> tuple[Any, Facts]:
+        state, facts = play_round(carry[0], *steps.row(inputs, index))
+        return state, {name: carry[1][name].at[index].set(value) for name, value in facts.items()}
+
+    _, shapes = play_round.eval_shape(state, *steps.row(inputs, 0))
+    records = {name: jnp.zeros(len(times), shape.dtype) for name, shape in shapes.items()}
+    return jax.lax.fori_loop(first, last, step, (state, records))
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run's randomness comes from the seed and its number alone. Use it with 64-bit floats on."""
+
+    env: Environment
+    policy: Policy
+    problem: Problem
+    rounds: int
+    seed: int
+    number: int
+
+    def key(self, purpose: Purpose) -> PRNGKeyArray:
+        return steps.key_for(self.seed, self.number, int(purpose))
+
+    def truth(self) -> Any:
+        return _draw_truth(self.env, self.key(Purpose.TRUTH), self.rounds)
+
+    def blocks(self, until: int) -> Iterator[tuple[np.ndarray, int, Rounds]]:
+        """Each block's round numbers, how many of them come before `until`, and its rounds."""
+        truth, key, length = self.truth(), self.key(Purpose.ROUNDS), steps.block_length(self.problem)
+        for start in range(0, until, length):
+            times = np.minimum(np.arange(start, start + length), self.rounds - 1)
+            yield times, min(length, until - start), _draw_block(self.env, truth, key, times)
+
+    def compile(self) -> None:
+        """Play no rounds, which compiles all that `play` needs."""
+        times, _, block = next(self.blocks(1))
+        jax.block_until_ready(_play(self.policy, self._start(), block, self.key(Purpose.CHOOSE), times, 0, 0))
+
+    def play(self) -> Iterator[Records]:
+        """The records of the run, a fraction of a second's worth at a time."""
+        state, key, stride = self._start(), self.key(Purpose.CHOOSE), 16
+        for times, count, block in self.blocks(self.rounds):
+            first = 0
+            while first < count:
+                last, began = min(first + stride, count), time.perf_counter()
+                state, facts = _play(self.policy, state, block, key, times, first, last)
+                records = {name: np.asarray(values)[first:last] for name, values in facts.items()}
+                affordable = _SLICE_SECONDS * (last - first) / (time.perf_counter() - began)
+                first, stride = last, max(1, min(int(affordable), 8 * stride, len(times)))
+                yield records
+
+    def replay(self, arms: np.ndarray, rewards: np.ndarray) -> Any:
+        """The policy's state after these recorded rounds."""
+        state = self._start()
+        for times, count, block in self.blocks(len(arms)):
+            played = np.resize(arms[times[:count]], len(times)).astype(int)
+            paid = np.take_along_axis(np.asarray(block.rewards), played[:, None], 1)[:, 0]
+            if not np.allclose(paid[:count], rewards[times[:count]], rtol=1e-5, atol=1e-5 * np.abs(rewards).max()):
+                raise InputError("env does not pay the recorded rewards, so it is not the world of this result")
+            state = steps.absorb(self.policy, state, block.offers, played, paid, count)
+        return state
+
+    def _start(self) -> Any:
+        return steps.start(self.policy, self.problem, self.key(Purpose.INIT))

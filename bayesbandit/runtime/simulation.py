@@ -1,0 +1,131 @@
+"""`simulate`: several policies, several runs, one world."""
+
+import dataclasses
+import os
+import threading
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+import numpy as np
+import xarray as xr
+from rich.console import Console
+from rich.markup import escape
+from rich.progress import Progress
+
+from bayesbandit.core import checks, memory
+from bayesbandit.core.checks import InputError
+from bayesbandit.core.protocols import Environment, Policy, Problem
+from bayesbandit.runtime import steps
+from bayesbandit.runtime.result import Result
+from bayesbandit.runtime.run import Records, Run
+
+_RECORD_BYTES = 100  # for each round of each run, with the copies made in gathering them
+
+
+@steps.in_float64
+def simulate(
+    env: Environment,
+    policies: Mapping[str, Policy] | list[Policy] | Policy,
+    *,
+    rounds: int | None = None,
+    runs: int = 1,
+    seed: int = 0,
+    progress: bool | None = None,
+) -> Result:
+    """Play each policy in a world, and record what happens in every round.
+
+    In one run all policies meet the same contexts and the same noise. What a policy does in a run depends on
+    the seed and the run's number, and not on the other policies or the number of runs.
+
+    Args:
+        env: One of `bb.envs`, or your own `bb.Environment`.
+        policies: Policies by name. One policy, or a list of them, is named after its class.
+        rounds: The length of a run. Left out, all the rounds of a world that has an end.
+        runs: The number of independent runs. They are spread over the cores.
+        seed: Decides all randomness.
+        progress: Whether to show a progress bar. Left out, it shows in a terminal or a notebook.
+    """
+    world = steps.conforming("env", env, Environment, "bb.envs.MultiArmed([0.4, 0.6])")
+    named = _by_name(policies)
+    players = {name: steps.conforming(f"policy {name!r}", each, Policy, "bb.FGTS()") for name, each in named.items()}
+    rounds, runs, seed = _length(env.problem, rounds), checks.integer("runs", runs), checks.seed(seed)
+    problem = dataclasses.replace(env.problem, rounds=rounds)
+    workers = _workers(players, problem, runs, records=_RECORD_BYTES * len(players) * runs * rounds)
+    world = jax.device_put(world)
+
+    console = Console(stderr=True)
+    shown = (console.is_terminal or console.is_jupyter) if progress is None else progress
+    parts = []
+    with Progress(console=console, transient=True, disable=not shown) as bar:
+        task = bar.add_task("", total=len(players) * runs * rounds)
+        for name, policy in players.items():
+            bar.update(task, description=escape(name))
+            jobs = [Run(world, policy, problem, rounds, seed, number) for number in range(runs)]
+            parts.append(_play_all(name, jobs, workers, lambda done: bar.advance(task, done)))
+    data = xr.concat(parts, "policy", data_vars="all").assign_coords(
+        policy=list(players), run=np.arange(runs), round=np.arange(rounds)
+    )
+    return Result(data.assign_attrs(seed=seed), env, named)
+
+
+def _by_name(policies: Any) -> dict[str, Any]:
+    if not isinstance(policies, Mapping):
+        listed = policies if isinstance(policies, list | tuple) else [policies]
+        policies = {type(policy).__name__: policy for policy in listed}
+        if len(policies) < len(listed):
+            raise InputError("two policies are of one class; name them in a dict, as in {'a': ..., 'b': ...}")
+    if not policies or not all(isinstance(name, str) for name in policies):
+        raise InputError(f"policies must hold at least one policy, each under a str name; got {policies!r}")
+    return dict(policies)
+
+
+def _length(problem: Problem, rounds: int | None) -> int:
+    if rounds is None and problem.rounds is None:
+        raise InputError("this world has no end, so give rounds=")
+    rounds = checks.integer("rounds", problem.rounds if rounds is None else rounds)
+    if problem.rounds is not None and rounds > problem.rounds:
+        raise InputError(f"rounds is {rounds}, but this world has only {problem.rounds}")
+    return rounds
+
+
+def _workers(policies: dict[str, Policy], problem: Problem, runs: int, records: int) -> int:
+    """How many runs can go at once. Refuses a simulation of which not even one fits."""
+    one_run = 1 + max(steps.state_bytes(policy, problem) for policy in policies.values())
+    memory.require(records + one_run, "this simulation", "lower rounds, runs, the features, the arms or memory=")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return int(min(runs, cores, (memory.available() - records) / one_run))
+
+
+def _play_all(name: str, jobs: list[Run], workers: int, advance: Callable[[int], None]) -> xr.Dataset:
+    """The runs of one policy, on threads: compiled code releases the interpreter's lock."""
+    stop = threading.Event()
+
+    @steps.in_float64
+    def play(job: Run) -> Records:
+        slices = []
+        for records in job.play():
+            slices.append(records)
+            advance(len(records["arm"]))
+            if stop.is_set() or records["arm"].min() < 0:
+                break
+        joined = {field: np.concatenate([records[field] for records in slices]) for field in slices[0]}
+        if (broken := (joined["arm"] < 0) | ~np.isfinite(joined["regret"] + joined["reward"])).any():
+            raise FloatingPointError(
+                f"policy {name!r} has scores or rewards that are not finite in round {broken.argmax()} of run "
+                f"{job.number}; check the scale of the data and any fixed step_size"
+            )
+        return joined
+
+    jobs[0].compile()
+    began, pool = time.perf_counter(), ThreadPoolExecutor(workers)
+    try:
+        runs = list(pool.map(play, jobs))
+    finally:  # on Ctrl-C or an error, the other runs end at their next slice
+        stop.set()
+        pool.shutdown(cancel_futures=True)
+    data = xr.Dataset({field: (("run", "round"), np.stack([run[field] for run in runs])) for field in runs[0]})
+    data = data.map(lambda values: values.astype(np.float32) if values.dtype == bool else values)
+    return data.assign(seconds=(time.perf_counter() - began) / len(jobs))

@@ -1,0 +1,123 @@
+"""The compiled steps that `simulate` and `Agent` share, and the random keys that they use."""
+
+import enum
+from collections.abc import Callable
+from functools import partial, wraps
+from typing import Any, NamedTuple, ParamSpec, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from bayesbandit.core import memory
+from bayesbandit.core.checks import InputError
+from bayesbandit.core.protocols import Facts, Offer, Policy, Problem
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+TIE = 1e-13  # scores this close, relative to their size, differ only by rounding
+_WORKING_COPIES = 4  # a rebuild holds a few matrices beside the state
+
+
+def in_float64(function: Callable[P, T]) -> Callable[P, T]:
+    """Switch on 64-bit floats for this call and this thread alone."""
+
+    @wraps(function)
+    def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
+        with jax.enable_x64(True):
+            return function(*args, **kwargs)
+
+    return wrapped
+
+
+class Purpose(enum.IntEnum):
+    """What a key is for. An `Agent` has the keys of run 0."""
+
+    TRUTH, ROUNDS, INIT, CHOOSE, POSTERIOR = range(5)
+
+
+@jax.jit
+def key_for(seed: int, run: int, purpose: int) -> PRNGKeyArray:
+    return jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), run), purpose)
+
+
+class Luck(NamedTuple):
+    """One round's randomness: a key for the policy, and a uniform number for ties."""
+
+    key: PRNGKeyArray
+    tie: Float[Array, ""]
+
+
+def luck_of(key: PRNGKeyArray, round_: Int[Array, ""]) -> Luck:
+    policy_key, tie_key = jax.random.split(jax.random.fold_in(key, round_))
+    return Luck(policy_key, jax.random.uniform(tie_key))
+
+
+def best_arm(scores: Float[Array, " arms"], mask: Bool[Array, " arms"], tie: Float[Array, ""]) -> Int[Array, ""]:
+    """The best arm on offer, with ties shared evenly; −1 if one's score is NaN. Padding changes nothing."""
+    scores = jnp.where(mask, scores, -jnp.inf)
+    best = scores.max()
+    tied = mask & ((scores == best) | (scores >= best - TIE * jnp.abs(best)))
+    arm = (jnp.cumsum(tied) <= jnp.floor(tie * tied.sum())).sum()
+    return jnp.where(jnp.isnan(scores).any(), -1, arm)
+
+
+def choose(policy: Policy, state: Any, offer: Offer, luck: Luck) -> tuple[Any, Int[Array, ""], Facts]:
+    state, scores, facts = policy.choose(state, offer, luck.key)
+    if jnp.shape(scores) != offer.mask.shape:
+        raise InputError(f"a policy's choose must give one score an arm, {offer.mask.shape}; got {jnp.shape(scores)}")
+    return state, best_arm(scores, offer.mask, luck.tie), facts
+
+
+@partial(jax.jit, donate_argnames="state")
+def absorb(policy: Policy, state: Any, offers: Offer, arms: Array, rewards: Array, count: int) -> Any:
+    """Update on the first `count` of these rounds, without choosing."""
+
+    def step(index: Int[Array, ""], state: Any) -> Any:
+        return policy.update(state, *row((offers, arms, rewards), index))[0]
+
+    return jax.lax.fori_loop(0, count, step, state)
+
+
+@jax.jit
+def start(policy: Policy, problem: Problem, key: PRNGKeyArray) -> Any:
+    # A weakly typed leaf would change its type in the first update, and cost a second compilation.
+    return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.asarray(leaf).dtype), policy.init(problem, key))
+
+
+def row(tree: T, index: Any) -> T:
+    return jax.tree.map(lambda leaf: leaf[index], tree)
+
+
+def block_length(problem: Problem) -> int:
+    """The rounds in a block: as many as fill a few megabytes. It depends on the sizes of a round alone."""
+    numbers = problem.arms + problem.dim * (1 if problem.per_arm else problem.arms)
+    return max(1, min(1024, 2**19 // numbers))
+
+
+def state_bytes(policy: Policy, problem: Problem) -> int:
+    """About how much memory one running copy of the policy takes."""
+    shapes = start.eval_shape(policy, problem, jax.random.key(0))
+    return _WORKING_COPIES * memory.size_of(jax.tree.leaves(shapes))
+
+
+def conforming(name: str, value: Any, protocol: type, example: str) -> Any:
+    """`value`, if it follows the protocol, as a pytree that can cross `jax.jit`."""
+    if isinstance(value, type):
+        raise InputError(f"{name} is the class {value.__name__}; call it, as in {example}")
+    if not isinstance(value, protocol):
+        raise InputError(f"{name} must follow bb.{protocol.__name__}, as {example} does; got {value!r:.80}")
+    traceable = all(isinstance(leaf, float) or hasattr(leaf, "dtype") for leaf in jax.tree.leaves(value))
+    return value if traceable else _Constant(value)
+
+
+@jax.tree_util.register_static
+class _Constant:
+    """A plain Python object, compiled in as it is now."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "value"), name)

@@ -1,0 +1,47 @@
+"""Hamiltonian Monte Carlo with a fixed number of leapfrog steps."""
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpyro.infer
+from jaxtyping import Array, Float, PRNGKeyArray
+from numpyro.infer.mcmc import MCMCKernel
+
+from bayesbandit.core import checks
+from bayesbandit.core.target import Target
+from bayesbandit.samplers.driver import Sampler
+
+
+def leapfrog_kernel(target: Target, step_size: Float[Array, ""], leapfrogs: int) -> MCMCKernel:
+    """NumPyro's HMC. Without `trajectory_length=None` it would ignore the step size."""
+    return numpyro.infer.HMC(
+        potential_fn=target.potential,
+        step_size=step_size,
+        num_steps=leapfrogs,
+        trajectory_length=None,
+        adapt_step_size=False,
+        adapt_mass_matrix=False,
+    )
+
+
+class HMC(Sampler):
+    """NumPyro's HMC.
+
+    Args:
+        leapfrogs: The leapfrog steps in one proposal. The other arguments are those of every sampler.
+    """
+
+    leapfrogs: int = eqx.field(static=True)
+
+    def __init__(
+        self, *, leapfrogs: int = 3, steps: int = 1, step_size: float | None = None, jump: bool = False
+    ) -> None:
+        super().__init__(steps=steps, step_size=step_size, jump=jump)
+        self.leapfrogs = checks.integer("leapfrogs", leapfrogs)
+
+    def kernel(self, target: Target, step_size: Float[Array, ""], key: PRNGKeyArray) -> MCMCKernel:
+        if self.step_size is None:
+            # On N(0, I), a path of length π only mirrors its start and one of 2π returns to it. So an adapted
+            # path is kept short of that, and varied.
+            step_size = jnp.minimum(step_size, 2.2 / self.leapfrogs) * jax.random.uniform(key, minval=0.7)
+        return leapfrog_kernel(target, step_size, self.leapfrogs)

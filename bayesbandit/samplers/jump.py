@@ -1,0 +1,131 @@
+"""A Metropolis jump between the modes of the feel-good posterior.
+
+The feel-good term is convex, so there is a mode for each arm that could be best, and no gradient leads from
+one to another. Put in the term's place a tangent plane from each mode, and the posterior becomes a mixture of
+unit Gaussians, q(z) ∝ N(z; 0, I)·Σⱼ exp(heightⱼ + centreⱼ·z). The jump is a move that is reversible under q,
+accepted with probability min(1, w(z′)/w(z)), where w = posterior/q. The planes depend on the data and never on
+the chain, so planes that are poor or old cost acceptance and not correctness.
+"""
+
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from bayesbandit.core.optimism import Theta
+from bayesbandit.core.target import Position, Target
+
+MOST_MODES = 32
+_ASCENTS = 3  # steps from an arm's optimistic point towards its mode
+_NEAR = 2.0  # modes closer than this many standard deviations are left to the local kernel
+
+
+class Modes(NamedTuple):
+    """Tangent planes of the feel-good term, divided by the number of rounds so that they age well.
+
+    Attributes:
+        gradients: Each plane's gradient in θ: the mean of the best arms there.
+        offsets: Its value at θ = 0, which is zero unless the term is clipped or smoothed.
+        log_shares: Minus the log of how many planes found the same mode, or −∞ for a plane not in use.
+        due: The number of rounds at which to look for modes again.
+    """
+
+    gradients: Float[Array, "modes blocks dim"]
+    offsets: Float[Array, " modes"]
+    log_shares: Float[Array, " modes"]
+    due: Int[Array, ""]
+
+    @classmethod
+    def none(cls, target: Target) -> Self:
+        """One flat plane, which is exact while there is no data."""
+        count = min(target.optimism.sets.latest.mask.size, MOST_MODES)
+        gradients = jnp.zeros((count, *target.theta(jnp.zeros(target.shape)).shape))
+        return cls(gradients, jnp.zeros(count), jnp.full(count, -jnp.inf).at[0].set(0), jnp.ones((), int))
+
+
+class Mixture(NamedTuple):
+    """The mixture q, with z flattened."""
+
+    centres: Float[Array, "modes size"]
+    log_weights: Float[Array, " modes"]
+
+    @classmethod
+    def of(cls, modes: Modes, target: Target) -> Self:
+        strength = target.tilt * target.optimism.sets.rounds
+        centres = strength * jax.vmap(target.slope)(modes.gradients).reshape(len(modes.offsets), -1)
+        heights = strength * (modes.offsets + jnp.tensordot(modes.gradients, target.theta(jnp.zeros(target.shape))))
+        return cls(centres, modes.log_shares + heights - heights[0] + (centres**2).sum(1) / 2)
+
+    def log_parts(self, z: Position) -> Float[Array, " modes"]:
+        """The log of each component's share in q(z)."""
+        return self.log_weights - ((z.reshape(1, -1) - self.centres) ** 2).sum(1) / 2
+
+    def squared_distances(self) -> Float[Array, "modes modes"]:
+        return ((self.centres[:, None] - self.centres[None]) ** 2).sum(-1)
+
+
+def find_modes(target: Target) -> Modes:
+    """Climb to a mode from the optimistic point of each arm of the latest offer, or of its likeliest arms."""
+    sets, origin = target.optimism.sets, target.theta(jnp.zeros(target.shape))
+    offer, rounds = sets.latest, jnp.maximum(sets.rounds, 1)
+    strength = target.tilt * rounds
+    # A named arm that was not on offer last time may have been before.
+    usable = offer.mask | offer.per_arm
+    promise = jnp.where(usable, offer.scores(origin) + strength * target.deviations(offer) ** 2 / 2, -jnp.inf)
+    arms = jnp.sort(jnp.argsort(-promise)[:MOST_MODES])
+
+    def ascend(_: int, plane: tuple[Theta, Array]) -> tuple[Theta, Array]:
+        theta = target.theta(strength * target.slope(plane[0]))
+        value, gradient = target.optimism.value_and_gradient(theta)
+        return gradient / rounds, (value - jnp.vdot(gradient, theta)) / rounds
+
+    def plane_from(arm: Int[Array, ""]) -> tuple[Theta, Array]:
+        block, features = offer.played(arm)
+        return jax.lax.fori_loop(0, _ASCENTS, ascend, (jnp.zeros_like(origin).at[block].set(features), 0.0))
+
+    gradients, offsets = jax.lax.map(plane_from, arms)
+    # A search costs a few passes for each mode, so searches are spaced in proportion to the cost of a pass.
+    due = sets.rounds + 1 + jnp.maximum(sets.filled, jnp.minimum(sets.rounds, 64)) // 4
+    modes = Modes(gradients, offsets, jnp.zeros(len(arms)), due)
+    used = usable[arms] & jnp.isfinite(offsets)
+    twins = (Mixture.of(modes, target).squared_distances() < _NEAR**2) & used[None]
+    return jax.tree.map(jnp.nan_to_num, modes)._replace(log_shares=jnp.where(used, -jnp.log(twins.sum(1)), -jnp.inf))
+
+
+def renew_if_due(modes: Modes, target: Target) -> Modes:
+    return jax.lax.cond(target.optimism.sets.rounds >= modes.due, lambda: find_modes(target), lambda: modes)
+
+
+def attempt(
+    modes: Modes, target: Target, z: Position, potential: Float[Array, ""], key: PRNGKeyArray
+) -> tuple[Position, Float[Array, ""], Bool[Array, ""]]:
+    """Try one jump. Returns the position, the potential there, and whether it moved to another mode.
+
+    The jump draws the component that z belongs to, then another by weight, and keeps z's offset from the
+    centre. What the planes get wrong in other directions then cancels, which matters in many dimensions.
+    Where the planes are exact, for one arm set or no tilt, the offset is drawn afresh.
+    """
+    mixture = Mixture.of(modes, target)
+    uniform_key, normal_key = jax.random.split(key)
+    uniforms = jax.random.uniform(uniform_key, (3,))
+    parts = mixture.log_parts(z)
+    here = mixture.centres[pick(parts, uniforms[0])].reshape(z.shape)
+    there = mixture.centres[pick(mixture.log_weights, uniforms[1])].reshape(z.shape)
+    afresh = (target.optimism.sets.filled <= 1) | (target.tilt == 0)
+    far = ((there - here) ** 2).sum() > _NEAR**2  # symmetric in the two, so skipping near ones is valid
+
+    def propose() -> tuple[Position, Float[Array, ""], Bool[Array, ""]]:
+        proposal = there + jnp.where(afresh, jax.random.normal(normal_key, z.shape), z - here)
+        proposed = target.potential(proposal)
+        log_ratio = potential - proposed + jax.nn.logsumexp(parts) - jax.nn.logsumexp(mixture.log_parts(proposal))
+        accept = jnp.log(uniforms[2]) < log_ratio
+        return jnp.where(accept, proposal, z), jnp.where(accept, proposed, potential), accept & far
+
+    return jax.lax.cond(afresh | far, propose, lambda: (z, potential, jnp.zeros((), bool)))
+
+
+def pick(log_weights: Float[Array, " options"], uniform: Float[Array, ""]) -> Int[Array, ""]:
+    """A categorical draw from one uniform number, so that options of weight zero change nothing."""
+    cumulative = jnp.cumsum(jnp.exp(log_weights - log_weights.max()))
+    return (cumulative <= uniform * cumulative[-1]).sum()

@@ -1,0 +1,19 @@
+"""The Metropolis-adjusted Langevin algorithm."""
+
+from typing import ClassVar
+
+from jaxtyping import Array, Float, PRNGKeyArray
+from numpyro.infer.mcmc import MCMCKernel
+
+from bayesbandit.core.target import Target
+from bayesbandit.samplers.driver import Sampler
+from bayesbandit.samplers.hmc import leapfrog_kernel
+
+
+class MALA(Sampler):
+    """Propose z − ε²∇U(z)/2 + ε·N(0, I) and accept by Metropolis: NumPyro's HMC with one leapfrog step."""
+
+    acceptance: ClassVar[float] = 0.65
+
+    def kernel(self, target: Target, step_size: Float[Array, ""], key: PRNGKeyArray) -> MCMCKernel:
+        return leapfrog_kernel(target, step_size, 1)
