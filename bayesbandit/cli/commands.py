@@ -1,0 +1,91 @@
+"""The commands and their flags. Each imports what it needs when it runs, so that --help is instant."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(
+    help="Feel-good Thompson sampling and other linear bandits.",
+    add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+DEFAULT_ROUNDS = 10_000
+
+Runs = Annotated[int, typer.Option(min=1, metavar="N", help="Independent runs to average.")]
+Seed = Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same results.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
+
+
+@app.command()
+def demo(
+    runs: Runs = 2,
+    seed: Seed = 0,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for results.")] = Path(
+        "bayesbandit-demo"
+    ),
+    as_json: Json = False,
+) -> None:
+    """Compare the policies on handwritten digits and on a synthetic world, and check the sampler."""
+    from bayesbandit.cli import report
+
+    for name in ("digits", "linear"):
+        report.check_folder(out / name)
+
+    from sklearn.datasets import load_digits
+
+    from bayesbandit import envs
+
+    digits = envs.Table(load_digits(as_frame=True).frame, "target")
+    linear = envs.Linear(dim=20, arms=20, noise=0.2)
+    found = {}
+    for name, title, env, rounds in (
+        ("digits", "Handwritten digits", digits, len(digits.data)),
+        ("linear", "Synthetic linear world", linear, 1000),
+    ):
+        found[name] = report.compare(
+            title, env, out / name, rounds=rounds, runs=runs, seed=seed, diagnose=env is linear
+        )
+        if not as_json:
+            report.show(found[name])
+    if as_json:
+        report.show_json(found)
+
+
+@app.command()
+def compare(
+    table: Annotated[
+        Path, typer.Argument(metavar="TABLE", help="A CSV file with a header. It may be gzipped.")
+    ],
+    label: Annotated[str, typer.Option(metavar="COL", help="The column of classes. Each becomes an arm.")],
+    drop: Annotated[
+        list[str] | None, typer.Option(metavar="COL", help="Leave a column out. Repeatable.")
+    ] = None,
+    shuffle: Annotated[bool, typer.Option(help="Give each run its own order of the rows.")] = True,
+    rounds: Annotated[
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help="Rows in a run.", show_default=f"all, up to {DEFAULT_ROUNDS:,}"
+        ),
+    ] = None,
+    runs: Runs = 5,
+    seed: Seed = 0,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The folder for results.", show_default="bayesbandit-TABLE"),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Compare the policies on a labelled table, where regret counts wrong guesses of the label."""
+    from bayesbandit.cli import report
+
+    out = out or Path(f"bayesbandit-{Path(table.name.removesuffix('.gz')).stem}")
+    report.check_folder(out)
+
+    from bayesbandit import envs
+
+    env = envs.Table(table, label, shuffle=shuffle, drop=drop)
+    rounds = rounds or min(DEFAULT_ROUNDS, len(env.data))
+    found = report.compare(table.name, env, out, rounds=rounds, runs=runs, seed=seed)
+    (report.show_json if as_json else report.show)(found)

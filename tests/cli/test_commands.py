@@ -1,0 +1,111 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+from bayesbandit.cli import main, report
+
+POLICIES = ["FGTS", "LinUCB", "LinTS", "Greedy", "Uniform"]
+# Rich would read the brackets as markup, and matplotlib the dollars as a formula.
+NAME = "[red]$^$"
+COMPARE = ["compare", f"{NAME}.csv", "--label", "side"]
+
+
+@pytest.fixture(autouse=True)
+def table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    x = np.random.default_rng(0).normal(size=200)
+    frame = pd.DataFrame({"x": x, "side": np.where(x > 0, "right", "left")})
+    frame.to_csv(f"{NAME}.csv", index=False)
+    return frame
+
+
+def test_compare_prints_a_table_and_writes_the_files(capsys):
+    assert main([*COMPARE, "--runs", "2"]) == 0
+    out, err = capsys.readouterr()
+    assert out.startswith(f"{NAME}.csv: 2 arms, 2 features, 200 rounds, 2 runs\n")
+    assert not err
+    printed = {
+        line.split()[0]: float(line.split()[1])
+        for line in out.splitlines()
+        if "±" in line and "s.e." not in line
+    }
+    assert list(printed) == POLICIES
+    assert printed["FGTS"] < printed["Uniform"] / 3
+
+    folder = Path(f"bayesbandit-{NAME}")
+    assert (folder / "regret.png").read_bytes().startswith(b"\x89PNG")
+    with xr.open_dataset(folder / "result.nc", engine="h5netcdf") as saved:
+        assert saved["regret"].sum("round").mean("run").to_series().to_dict() == pytest.approx(printed)
+
+
+@pytest.mark.filterwarnings("default:column 'id'")
+def test_json_is_alone_on_standard_output(table, capsys):
+    table.assign(id=[f"row{i}" for i in table.index]).to_csv(f"{NAME}.csv", index=False)
+    assert main([*COMPARE, "--runs", "1", "--json", "--out", "a/b"]) == 0
+    out, err = capsys.readouterr()
+    found = json.loads(out, parse_constant=pytest.fail)
+    assert list(found["policies"]) == POLICIES
+    assert found["policies"]["FGTS"]["regret_se"] is None
+    assert all(Path(path).parent == Path("a/b") and Path(path).exists() for path in found["files"].values())
+    assert err.startswith("note: column 'id'")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["compare", "absent.csv", "--label", "side"], "absent.csv: No such file"),
+        ([*COMPARE[:3], "[/bold]"], "unknown column '[/bold]'"),
+        ([*COMPARE[:3], "x"], "measurement or an id"),
+        (COMPARE[:2], "--label"),
+        ([*COMPARE, "--rounds", "-5"], "--rounds"),
+        ([*COMPARE, "--rounds", "201"], "200"),
+        ([*COMPARE, "--runs", "many"], "--runs"),
+        ([*COMPARE, "--drop", "z"], "unknown column 'z'"),
+        ([*COMPARE, "--out", f"{NAME}.csv/results"], "cannot write to"),
+        (["demo", "--out", f"{NAME}.csv"], "cannot write to"),
+        (["demo", "--fast"], "--fast"),
+        (["dmeo"], "dmeo"),
+    ],
+)
+def test_bad_input_gives_one_line_and_leaves_nothing(arguments, cause, capsys, tmp_path):
+    assert main(arguments) == 2
+    out, err = capsys.readouterr()
+    assert not out
+    assert err.startswith("error: ")
+    assert err.count("\n") == 1
+    assert cause in err
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+def test_ctrl_c_is_quiet(monkeypatch, capsys):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(report, "compare", interrupt)
+    assert main(COMPARE) == 130
+    assert capsys.readouterr() == ("", "")
+
+
+def test_help_imports_nothing_heavy():
+    script = (
+        "import sys, bayesbandit.cli as c; c.main([]); sys.exit(bool({'jax', 'numpy'} & set(sys.modules)))"
+    )
+    assert "compare" in subprocess.check_output([sys.executable, "-c", script], text=True)
+
+
+def test_demo(capsys):
+    assert main(["demo", "--runs", "1", "--json"]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert list(found) == ["digits", "linear"]
+    for world in found.values():
+        assert world["policies"]["FGTS"]["regret"] < world["policies"]["Uniform"]["regret"] / 2
+    assert found["linear"]["sampler"]["r_hat"] < 1.01
+    assert found["linear"]["sampler"]["ess_bulk"] > 400
+    report.show(found["linear"])
+    assert "R-hat 1.0" in capsys.readouterr().out
