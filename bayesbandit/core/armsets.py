@@ -61,10 +61,14 @@ class ArmSets(NamedTuple):
         if memory is not None:
             limits += [memory, max(MOST_BYTES // slot_bytes, 1)]
         slots = min(limit for limit in limits if limit is not None)
-        ends = {int(share * slots) for share in _SEGMENT_ENDS if share * slots * slot_bytes > _SMALL_BYTES / 8}
+        ends = {
+            int(share * slots) for share in _SEGMENT_ENDS if share * slots * slot_bytes > _SMALL_BYTES / 8
+        }
         edges = sorted({0, slots} | (ends if slots * slot_bytes > _SMALL_BYTES else set()))
         segments = tuple(
-            Segment(jnp.zeros((*arms, b - a, problem.dim), jnp.float32), jnp.ones((problem.arms, b - a), bool))
+            Segment(
+                jnp.zeros((*arms, b - a, problem.dim), jnp.float32), jnp.ones((problem.arms, b - a), bool)
+            )
             for a, b in pairwise(edges)
         )
         latest = Offer(jnp.zeros((*arms, problem.dim)), jnp.ones(problem.arms, bool))
@@ -116,7 +120,9 @@ class ArmSets(NamedTuple):
 
         def fill(start: int, end: int, segment: Segment) -> Segment:
             shown = segment.mask.at[:, : max(len(kept) - start, 0)].set(False)
-            return Segment(embed(features[..., start:end, :], segment.features), embed(mask[:, start:end], shown))
+            return Segment(
+                embed(features[..., start:end, :], segment.features), embed(mask[:, start:end], shown)
+            )
 
         return self._replace(
             segments=tuple(fill(*span) for span in empty.spans()),

@@ -50,11 +50,6 @@ def literal(statistics: Statistics, ridge: Array | float, centre: Array | float 
     return Penalty(zeros + ridge, zeros + centre, jnp.zeros(()))
 
 
-def rule_for(ridge: float | None) -> Rule:
-    """The rule behind a policy's `ridge` argument."""
-    return automatic if ridge is None else lambda statistics: literal(statistics, ridge)
-
-
 class Ridge(NamedTuple):
     """The statistics, and a cache of the regression on them. V is diag(ridge) + Σaaᵀ.
 
@@ -103,12 +98,14 @@ def init(problem: Problem, rule: Rule) -> Ridge:
 
 def solve(statistics: Statistics, penalty: Penalty) -> Ridge:
     """The regression from scratch, at O(dim³) a block. Its root is upper triangular."""
-    gram, identity = statistics.gram, jnp.broadcast_to(jnp.eye(penalty.ridge.size), statistics.gram.shape)
-    ridge = jnp.maximum(penalty.ridge, RIDGE_FLOOR * jnp.diagonal(gram, axis1=1, axis2=2))
-    lower = jnp.linalg.cholesky(gram + ridge[:, None, :] * identity)
-    root = solve_triangular(lower, identity, lower=True).mT
+
+    def root_of(gram: Float[Array, "dim dim"]) -> Float[Array, "dim dim"]:
+        lower = jnp.linalg.cholesky(gram + jnp.diag(jnp.maximum(penalty.ridge, RIDGE_FLOOR * jnp.diag(gram))))
+        return solve_triangular(lower, jnp.eye(len(gram)), lower=True).T
+
+    root = by_block(root_of, statistics.gram)
     centre = jnp.broadcast_to(penalty.centre, statistics.moment.shape)
-    explained = jnp.vecmat(statistics.moment - jnp.matvec(gram, centre), root)
+    explained = jnp.vecmat(statistics.moment - jnp.matvec(statistics.gram, centre), root)
     return Ridge(
         statistics,
         penalty,
@@ -126,28 +123,45 @@ def rebuild(fit: Ridge, rule: Rule) -> Ridge:
     Of all the roots, this takes one that is turned like the old one. A chain in whitened coordinates then
     keeps its place in the posterior.
     """
+
+    def turned_like(root: Float[Array, "dim dim"], old: Float[Array, "dim dim"]) -> Float[Array, "dim dim"]:
+        turn, stretch = jnp.linalg.qr(solve_triangular(root, old))
+        return root @ jnp.where(jnp.diag(stretch)[None] < 0, -turn, turn)
+
     fresh = solve(fit.statistics, rule(fit.statistics))
-    turn, stretch = jnp.linalg.qr(solve_triangular(fresh.root, fit.root))
-    signs = jnp.where(jnp.diagonal(stretch, axis1=1, axis2=2) < 0, -1, 1)
-    return fresh._replace(root=fresh.root @ (turn * signs[:, None, :]))
+    return fresh._replace(root=by_block(turned_like, fresh.root, fit.root))
+
+
+def by_block(function: Callable[..., Array], *blocks: Array) -> Array:
+    """Map in sequence. Batched LAPACK calls wait on XLA's thread pool, and deadlock when several runs fill it."""
+    return jax.lax.map(lambda each: function(*each), blocks)
 
 
 def update(fit: Ridge, rule: Rule, offer: Offer, arm: Int[Array, ""], reward: Float[Array, ""]) -> Ridge:
-    """Add one round by Potter's update of the root, which cannot make V⁻¹ indefinite."""
-    block, played = offer.played(arm)
+    """Add one round."""
+    statistics = fit.statistics.add(offer, arm, reward)
+    fit = fit._replace(statistics=statistics)
+    # The statistics stay out of what the branches return, or each round would copy them.
+    cache = jax.lax.cond(
+        _is_stale(fit), lambda: rebuild(fit, rule)[1:], lambda: _rank_one(fit, *offer.played(arm), reward)[1:]
+    )
+    return Ridge(statistics, *cache)
+
+
+def _rank_one(
+    fit: Ridge, block: Int[Array, ""], played: Float[Array, " dim"], reward: Float[Array, ""]
+) -> Ridge:
+    """Potter's update of the root, which cannot make V⁻¹ indefinite."""
     root = take_block(fit.root, block)
     whitened = played @ root
     shrink = 1 / (1 + whitened @ whitened)
     gain = shrink * (root @ whitened)
     error = reward - played @ take_block(fit.mean, block)
-    fit = fit._replace(
-        statistics=fit.statistics.add(offer, arm, reward),
+    return fit._replace(
         mean=add_to_block(fit.mean, block, error * gain),
         root=add_to_block(fit.root, block, -jnp.outer(gain / (1 + jnp.sqrt(shrink)), whitened)),
         residual=fit.residual + shrink * error**2,
     )
-    # This runs once or not at all. Unlike `cond`, it does not copy the matrices when it does not run.
-    return jax.lax.while_loop(_is_stale, lambda fit: rebuild(fit, rule), fit)
 
 
 def _is_stale(fit: Ridge) -> Bool[Array, ""]:

@@ -5,7 +5,8 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from bayesbandit.core import checks, ridge
 from bayesbandit.core.component import Component
 from bayesbandit.core.protocols import Facts, Offer, Problem
-from bayesbandit.core.ridge import Ridge
+from bayesbandit.core.ridge import Penalty, Ridge
+from bayesbandit.core.statistics import Statistics
 
 
 class RidgePolicy(Component):
@@ -21,8 +22,13 @@ class RidgePolicy(Component):
     def __init__(self, *, ridge: float | None = None) -> None:
         self.ridge = checks.optional_number("ridge", ridge, above=0)
 
-    def init(self, problem: Problem, key: PRNGKeyArray) -> Ridge:
-        return ridge.init(problem, ridge.rule_for(self.ridge))
+    def penalty(self, statistics: Statistics) -> Penalty:
+        return ridge.automatic(statistics) if self.ridge is None else ridge.literal(statistics, self.ridge)
 
-    def update(self, fit: Ridge, offer: Offer, arm: Int[Array, ""], reward: Float[Array, ""]) -> tuple[Ridge, Facts]:
-        return ridge.update(fit, ridge.rule_for(self.ridge), offer, arm, reward), {}
+    def init(self, problem: Problem, key: PRNGKeyArray) -> Ridge:
+        return ridge.init(problem, self.penalty)
+
+    def update(
+        self, fit: Ridge, offer: Offer, arm: Int[Array, ""], reward: Float[Array, ""]
+    ) -> tuple[Ridge, Facts]:
+        return ridge.update(fit, self.penalty, offer, arm, reward), {}

@@ -43,7 +43,9 @@ class Gaussian(Component):
 
     def init(self, problem: Problem, loss: Loss, key: PRNGKeyArray) -> Belief:
         checks.per_feature(problem.dim, mean=self.mean, scale=self.scale)
-        return Belief(ridge.init(problem, partial(self.penalty, loss)), ArmSets.empty(problem, loss.memory, key))
+        return Belief(
+            ridge.init(problem, partial(self.penalty, loss)), ArmSets.empty(problem, loss.memory, key)
+        )
 
     def update(self, belief: Belief, loss: Loss, offer: Offer, arm: Int[Array, ""], reward: Array) -> Belief:
         fit = ridge.update(belief.fit, partial(self.penalty, loss), offer, arm, reward)

@@ -48,7 +48,9 @@ class Layout:
         leading, axes = ((), ()) if rounds is None else ((rounds,), ("rounds",))
         if self.arms is None:
             if features is None:
-                raise InputError("features are missing; for arms without any, name them with Agent(arms=[...])")
+                raise InputError(
+                    "features are missing; for arms without any, name them with Agent(arms=[...])"
+                )
             values = checks.array("features", features, (*axes, "arms", "dim"))
         elif features is None:
             if not self.intercept:
@@ -75,9 +77,13 @@ class Layout:
         """The positions of these arms: names, or for unnamed arms rows below `count`."""
         given = _names(name, arms)
         if self.arms is None:
-            return np.array([checks.integer(f"each of {name}", row, least=0, most=count - 1) for row in given])
+            return np.array(
+                [checks.integer(f"each of {name}", row, least=0, most=count - 1) for row in given]
+            )
         position = {arm: index for index, arm in enumerate(self.arms)}
-        return np.array([position[arm if arm in position else checks.one_of("arm", arm, position)] for arm in given])
+        return np.array(
+            [position[arm if arm in position else checks.one_of("arm", arm, position)] for arm in given]
+        )
 
     def _in_order(self, features: Any) -> tuple[Any, tuple[Hashable, ...] | None]:
         """Labelled features in the order in which they first came, and their labels."""
@@ -87,7 +93,9 @@ class Layout:
             return features, None
         columns = tuple(features.keys())
         if len(set(columns)) < len(columns) or set(columns) != set(self.columns or columns):
-            raise InputError(f"got the features {list(columns)}; expected {list(self.columns or set(columns))}")
+            raise InputError(
+                f"got the features {list(columns)}; expected {list(self.columns or set(columns))}"
+            )
         return features[list(self.columns or columns)], columns
 
 

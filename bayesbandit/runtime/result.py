@@ -72,8 +72,12 @@ class Result:
         request = posterior.request(self.policies[policy], job.problem, draws, chains, warmup, sampler)
         past = self.data.sel(policy=policy, run=job.number).isel(round=slice(until))
         state = job.replay(past["arm"].values, past["reward"].values)
-        labels = posterior.Labels(getattr(self.env, "feature_names", None), getattr(self.env, "arm_names", None))
-        return posterior.sample(job.policy, state, job.problem, request, labels, job.key(steps.Purpose.POSTERIOR))
+        labels = posterior.Labels(
+            getattr(self.env, "feature_names", None), getattr(self.env, "arm_names", None)
+        )
+        return posterior.sample(
+            job.policy, state, job.problem, request, labels, job.key(steps.Purpose.POSTERIOR)
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one NetCDF file, atomically. A user's own tables, large arrays and code stay out of it."""
@@ -94,7 +98,9 @@ class Result:
         if self.env is None:
             raise InputError("the world is your own and was not saved; pass it to load_result as env=")
         if policy is None:
-            raise InputError(f"{name!r} is your own and was not saved; pass policies={{{name!r}: ...}} to load_result")
+            raise InputError(
+                f"{name!r} is your own and was not saved; pass policies={{{name!r}: ...}} to load_result"
+            )
         rounds = self.data.sizes["round"]
         return Run(
             jax.device_put(steps.conforming("env", self.env, Environment, "bb.envs.Table(...)")),
@@ -116,7 +122,9 @@ def load_result(
     """
     with files.reading(path, _KIND):
         data = xr.load_dataset(path, engine="h5netcdf")
-        files.check_format(path, data.attrs.pop("kind", None), _KIND, data.attrs.pop("format_version", 0), FORMAT_VERSION)
+        files.check_format(
+            path, data.attrs.pop("kind", None), _KIND, data.attrs.pop("format_version", 0), FORMAT_VERSION
+        )
         setup = json.loads(data.attrs.pop("setup"))
     saved = {name: specs.build(spec) for name, spec in setup["policies"].items()}
     for name in policies or {}:

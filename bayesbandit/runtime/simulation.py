@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -14,6 +14,7 @@ import xarray as xr
 from rich.console import Console
 from rich.markup import escape
 from rich.progress import Progress
+from threadpoolctl import threadpool_limits
 
 from bayesbandit.core import checks, memory
 from bayesbandit.core.checks import InputError
@@ -21,6 +22,8 @@ from bayesbandit.core.protocols import Environment, Policy, Problem
 from bayesbandit.runtime import steps
 from bayesbandit.runtime.result import Result
 from bayesbandit.runtime.run import Records, Run
+
+T = TypeVar("T")
 
 _RECORD_BYTES = 100  # for each round of each run, with the copies made in gathering them
 
@@ -50,21 +53,29 @@ def simulate(
     """
     world = steps.conforming("env", env, Environment, "bb.envs.MultiArmed([0.4, 0.6])")
     named = _by_name(policies)
-    players = {name: steps.conforming(f"policy {name!r}", each, Policy, "bb.FGTS()") for name, each in named.items()}
+    players = {
+        name: steps.conforming(f"policy {name!r}", each, Policy, "bb.FGTS()") for name, each in named.items()
+    }
     rounds, runs, seed = _length(env.problem, rounds), checks.integer("runs", runs), checks.seed(seed)
     problem = dataclasses.replace(env.problem, rounds=rounds)
-    workers = _workers(players, problem, runs, records=_RECORD_BYTES * len(players) * runs * rounds)
+    workers = _workers(players, problem, records=_RECORD_BYTES * len(players) * runs * rounds)
     world = jax.device_put(world)
+    jobs = {
+        name: [Run(world, each, problem, rounds, seed, run) for run in range(runs)]
+        for name, each in players.items()
+    }
 
     console = Console(stderr=True)
     shown = (console.is_terminal or console.is_jupyter) if progress is None else progress
     parts = []
     with Progress(console=console, transient=True, disable=not shown) as bar:
-        task = bar.add_task("", total=len(players) * runs * rounds)
-        for name, policy in players.items():
-            bar.update(task, description=escape(name))
-            jobs = [Run(world, policy, problem, rounds, seed, number) for number in range(runs)]
-            parts.append(_play_all(name, jobs, workers, lambda done: bar.advance(task, done)))
+        task = bar.add_task("compiling", total=len(players) * runs * rounds)
+        _on_threads(Run.compile, [each[0] for each in jobs.values()], workers)
+        # OpenBLAS's idle threads spin after each small factorisation, on the cores that the runs need.
+        with threadpool_limits(1, "blas"):
+            for name, each in jobs.items():
+                bar.update(task, description=escape(name))
+                parts.append(_play_all(name, each, workers, lambda done: bar.advance(task, done)))
     data = xr.concat(parts, "policy", data_vars="all").assign_coords(
         policy=list(players), run=np.arange(runs), round=np.arange(rounds)
     )
@@ -91,19 +102,35 @@ def _length(problem: Problem, rounds: int | None) -> int:
     return rounds
 
 
-def _workers(policies: dict[str, Policy], problem: Problem, runs: int, records: int) -> int:
+def _workers(policies: dict[str, Policy], problem: Problem, records: int) -> int:
     """How many runs can go at once. Refuses a simulation of which not even one fits."""
     one_run = 1 + max(steps.state_bytes(policy, problem) for policy in policies.values())
-    memory.require(records + one_run, "this simulation", "lower rounds, runs, the features, the arms or memory=")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return int(min(runs, cores, (memory.available() - records) / one_run))
+    memory.require(
+        records + one_run, "this simulation", "lower rounds, runs, the features, the arms or memory="
+    )
+    return int(min(_cores(), (memory.available() - records) / one_run))
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _on_threads(
+    work: Callable[[Run], T], jobs: list[Run], workers: int, stop: Callable[[], None] = lambda: None
+) -> list[T]:
+    """Compiling and compiled code both release the interpreter's lock. Ctrl-C or an error calls `stop`."""
+    pool = ThreadPoolExecutor(workers)
+    try:
+        return list(pool.map(steps.in_float64(work), jobs))
+    finally:
+        stop()
+        pool.shutdown(cancel_futures=True)
 
 
 def _play_all(name: str, jobs: list[Run], workers: int, advance: Callable[[int], None]) -> xr.Dataset:
-    """The runs of one policy, on threads: compiled code releases the interpreter's lock."""
+    """The runs of one policy."""
     stop = threading.Event()
 
-    @steps.in_float64
     def play(job: Run) -> Records:
         slices = []
         for records in job.play():
@@ -119,13 +146,10 @@ def _play_all(name: str, jobs: list[Run], workers: int, advance: Callable[[int],
             )
         return joined
 
-    jobs[0].compile()
-    began, pool = time.perf_counter(), ThreadPoolExecutor(workers)
-    try:
-        runs = list(pool.map(play, jobs))
-    finally:  # on Ctrl-C or an error, the other runs end at their next slice
-        stop.set()
-        pool.shutdown(cancel_futures=True)
-    data = xr.Dataset({field: (("run", "round"), np.stack([run[field] for run in runs])) for field in runs[0]})
+    began = time.perf_counter()
+    runs = _on_threads(play, jobs, workers, stop.set)
+    data = xr.Dataset(
+        {field: (("run", "round"), np.stack([run[field] for run in runs])) for field in runs[0]}
+    )
     data = data.map(lambda values: values.astype(np.float32) if values.dtype == bool else values)
     return data.assign(seconds=(time.perf_counter() - began) / len(jobs))

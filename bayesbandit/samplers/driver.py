@@ -79,14 +79,20 @@ class Sampler(Component):
         zero, modes = jnp.zeros((), int), Modes.none(target) if self.jump else None
         return Chain(jax.random.normal(key, target.shape), step_size, zero, zero, modes)
 
-    def move(self, chain: Chain, target: Target, key: PRNGKeyArray) -> tuple[Position, Float[Array, ""], Facts]:
+    def move(
+        self, chain: Chain, target: Target, key: PRNGKeyArray
+    ) -> tuple[Position, Float[Array, ""], Facts]:
         """The kernel's steps. Returns the new position, the potential there, and what happened."""
         kernel_key, state_key = jax.random.split(key)
         kernel = self.kernel(target, chain.step_size, kernel_key)
 
         def step(state: Any, _: None) -> tuple[Any, Facts]:
             state = kernel.sample(state, (), {})
-            return state, {"acceptance": state.accept_prob, "diverging": state.diverging, "n_steps": state.num_steps}
+            return state, {
+                "acceptance": state.accept_prob,
+                "diverging": state.diverging,
+                "n_steps": state.num_steps,
+            }
 
         state, steps = jax.lax.scan(step, kernel.init(state_key, 0, chain.z, (), {}), length=self.steps)
         facts = {
@@ -123,8 +129,12 @@ class Sampler(Component):
 
         def step(index: Int[Array, ""], carry: tuple[Chain, Facts]) -> tuple[Chain, Facts]:
             chain, facts = self.transition(carry[0], target, jax.random.fold_in(key, index))
-            return self.adapt(chain, facts), {name: facts[name].astype(old.dtype) for name, old in carry[1].items()}
+            return self.adapt(chain, facts), {
+                name: facts[name].astype(old.dtype) for name, old in carry[1].items()
+            }
 
         facts = {"acceptance": jnp.zeros(()), "step_size": jnp.zeros(()), "jumped": jnp.zeros((), bool)}
-        chain, facts = jax.lax.fori_loop(0, jnp.clip(rounds - chain.rounds, 1, CATCH_UP), step, (chain, facts))
+        chain, facts = jax.lax.fori_loop(
+            0, jnp.clip(rounds - chain.rounds, 1, CATCH_UP), step, (chain, facts)
+        )
         return chain._replace(rounds=rounds), facts

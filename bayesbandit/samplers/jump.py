@@ -54,7 +54,9 @@ class Mixture(NamedTuple):
     def of(cls, modes: Modes, target: Target) -> Self:
         strength = target.tilt * target.optimism.sets.rounds
         centres = strength * jax.vmap(target.slope)(modes.gradients).reshape(len(modes.offsets), -1)
-        heights = strength * (modes.offsets + jnp.tensordot(modes.gradients, target.theta(jnp.zeros(target.shape))))
+        heights = strength * (
+            modes.offsets + jnp.tensordot(modes.gradients, target.theta(jnp.zeros(target.shape)))
+        )
         return cls(centres, modes.log_shares + heights - heights[0] + (centres**2).sum(1) / 2)
 
     def log_parts(self, z: Position) -> Float[Array, " modes"]:
@@ -90,7 +92,9 @@ def find_modes(target: Target) -> Modes:
     modes = Modes(gradients, offsets, jnp.zeros(len(arms)), due)
     used = usable[arms] & jnp.isfinite(offsets)
     twins = (Mixture.of(modes, target).squared_distances() < _NEAR**2) & used[None]
-    return jax.tree.map(jnp.nan_to_num, modes)._replace(log_shares=jnp.where(used, -jnp.log(twins.sum(1)), -jnp.inf))
+    return jax.tree.map(jnp.nan_to_num, modes)._replace(
+        log_shares=jnp.where(used, -jnp.log(twins.sum(1)), -jnp.inf)
+    )
 
 
 def renew_if_due(modes: Modes, target: Target) -> Modes:
@@ -118,7 +122,9 @@ def attempt(
     def propose() -> tuple[Position, Float[Array, ""], Bool[Array, ""]]:
         proposal = there + jnp.where(afresh, jax.random.normal(normal_key, z.shape), z - here)
         proposed = target.potential(proposal)
-        log_ratio = potential - proposed + jax.nn.logsumexp(parts) - jax.nn.logsumexp(mixture.log_parts(proposal))
+        log_ratio = (
+            potential - proposed + jax.nn.logsumexp(parts) - jax.nn.logsumexp(mixture.log_parts(proposal))
+        )
         accept = jnp.log(uniforms[2]) < log_ratio
         return jnp.where(accept, proposal, z), jnp.where(accept, proposed, potential), accept & far
 

@@ -1,0 +1,33 @@
+import os
+from pathlib import Path
+
+import jax
+import matplotlib
+import pytest
+
+matplotlib.use("Agg")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _share_compilations(tmp_path_factory):
+    """Many tests compile the same steps; the workers of one test run share them."""
+    base = tmp_path_factory.getbasetemp()
+    folder = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    jax.config.update(
+        "jax_compilation_cache_dir", os.environ.get("JAX_COMPILATION_CACHE_DIR", str(folder / "jax"))
+    )
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.3)
+
+
+@pytest.fixture
+def data_folder():
+    if "BAYESBANDIT_DATA" not in os.environ:
+        pytest.skip("needs real data: set BAYESBANDIT_DATA to the folder that holds it")
+    return Path(os.environ["BAYESBANDIT_DATA"])
+
+
+@pytest.fixture
+def x64():
+    """For tests of the inside, which the public functions run with 64-bit floats on."""
+    with jax.enable_x64(True):
+        yield

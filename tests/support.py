@@ -1,0 +1,90 @@
+"""Small data sets, quadrature, and comparisons in units of Monte Carlo error."""
+
+from typing import NamedTuple
+
+import jax
+import numpy as np
+import xarray as xr
+from numpyro.infer.util import potential_energy
+
+import bayesbandit as bb
+from bayesbandit.analysis import arviz
+from bayesbandit.runtime import steps
+from models.stationary import stationary
+
+POLICIES = [
+    name for name in bb.__all__ if isinstance(cls := getattr(bb, name), type) and hasattr(cls, "init")
+]
+POLICIES = [name for name in POLICIES if name not in ("Policy", "Environment")]
+
+
+class Past(NamedTuple):
+    features: np.ndarray
+    chosen: np.ndarray
+    rewards: np.ndarray
+
+
+def random_past(rounds, arms, dim, seed=0, noise=0.3):
+    rng = np.random.default_rng(seed)
+    features, chosen = rng.normal(size=(rounds, arms, dim)), rng.integers(arms, size=rounds)
+    rewards = features[np.arange(rounds), chosen] @ rng.normal(size=dim) * 0.3 + noise * rng.normal(
+        size=rounds
+    )
+    return Past(features, chosen, rewards)
+
+
+def in_blocks(contexts, arms):
+    """Named arms written out densely: (rounds, arms, arms · dim)."""
+    return np.einsum("ab,rd->rabd", np.eye(arms), contexts).reshape(len(contexts), arms, -1)
+
+
+def state_after(policy, features, chosen, rewards, arms=None, mask=None):
+    """The policy's state after these rounds; `arms` makes `features` the contexts of that many named arms."""
+    count = arms or features.shape[1]
+    problem = bb.Problem(arms=count, dim=features.shape[-1], per_arm=bool(arms), rounds=len(chosen))
+    offers = bb.Offer(features, np.ones((len(chosen), count), bool) if mask is None else mask)
+    return steps.absorb(
+        policy, steps.start(policy, problem, jax.random.key(0)), offers, chosen, rewards, len(chosen)
+    )
+
+
+def paper_fgts(scale, mean=0.0, **settings):
+    return bb.FGTS(bb.priors.Gaussian(mean=mean, scale=scale), **settings)
+
+
+def quadrature(past, model=stationary, reach=4.0, **settings):
+    """Points of a fine grid in two dimensions, and the plain model's mass on each."""
+    axis = np.linspace(-reach, reach, 600)
+    points = np.stack(np.meshgrid(axis, axis + 1e-3), -1).reshape(-1, 2)
+    with jax.enable_x64(True):
+        energy = jax.lax.map(
+            lambda theta: potential_energy(model, past, settings, {"theta": theta}), points, batch_size=6000
+        )
+    mass = np.exp(np.min(energy := np.asarray(energy)) - energy)
+    assert mass[np.abs(points).max(1) > 0.97 * reach].sum() < 1e-5 * mass.sum(), (
+        "the grid cuts the posterior off"
+    )
+    return points, mass / mass.sum()
+
+
+def draws_of(data, site="theta"):
+    values = arviz.group(data, "posterior")[site].values
+    return values.reshape(*values.shape[:2], -1)
+
+
+def moments(theta):
+    """First, second and mixed moments, and third ones, which show a wrong skew."""
+    return np.concatenate([theta, theta**2, theta[..., :1] * theta[..., 1:], theta**3], axis=-1)
+
+
+def errors_in_mcse(values, truth):
+    """How far the mean of each (chain, draw, quantity) lies from the truth, in Monte Carlo standard errors."""
+    table = arviz.convergence(
+        arviz.assemble(posterior=xr.Dataset({"x": (("chain", "draw", "which"), values)}))
+    )
+    assert table.ess_bulk.min() > 200, "too few effective draws for the comparison to mean much"
+    return np.abs(table["mean"].values - truth) / table.mcse_mean.values
+
+
+def regret(env, policy, **settings):
+    return bb.simulate(env, {"only": policy}, **settings).data.regret.sum("round").values[0]
