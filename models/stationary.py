@@ -28,6 +28,4 @@ def stationary(
     predictions = features @ theta
     errors = rewards - predictions[jnp.arange(rounds), chosen]
     numpyro.factor("fit", -inverse_temperature * jnp.sum(errors**2))
-    numpyro.factor(
-        "feel_good", inverse_temperature * feel_good * jnp.sum(jnp.minimum(clip, predictions.max(1)))
-    )
+    numpyro.factor("feel_good", inverse_temperature * feel_good * jnp.sum(jnp.minimum(clip, predictions.max(1))))

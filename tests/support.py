@@ -12,9 +12,7 @@ from bayesbandit.analysis import arviz
 from bayesbandit.runtime import steps
 from models.stationary import stationary
 
-POLICIES = [
-    name for name in bb.__all__ if isinstance(cls := getattr(bb, name), type) and hasattr(cls, "init")
-]
+POLICIES = [name for name in bb.__all__ if isinstance(cls := getattr(bb, name), type) and hasattr(cls, "init")]
 POLICIES = [name for name in POLICIES if name not in ("Policy", "Environment")]
 
 
@@ -27,9 +25,7 @@ class Past(NamedTuple):
 def random_past(rounds, arms, dim, seed=0, noise=0.3):
     rng = np.random.default_rng(seed)
     features, chosen = rng.normal(size=(rounds, arms, dim)), rng.integers(arms, size=rounds)
-    rewards = features[np.arange(rounds), chosen] @ rng.normal(size=dim) * 0.3 + noise * rng.normal(
-        size=rounds
-    )
+    rewards = features[np.arange(rounds), chosen] @ rng.normal(size=dim) * 0.3 + noise * rng.normal(size=rounds)
     return Past(features, chosen, rewards)
 
 
@@ -43,9 +39,7 @@ def state_after(policy, features, chosen, rewards, arms=None, mask=None):
     count = arms or features.shape[1]
     problem = bb.Problem(arms=count, dim=features.shape[-1], per_arm=bool(arms), rounds=len(chosen))
     offers = bb.Offer(features, np.ones((len(chosen), count), bool) if mask is None else mask)
-    return steps.absorb(
-        policy, steps.start(policy, problem, jax.random.key(0)), offers, chosen, rewards, len(chosen)
-    )
+    return steps.absorb(policy, steps.start(policy, problem, jax.random.key(0)), offers, chosen, rewards, len(chosen))
 
 
 def paper_fgts(scale, mean=0.0, **settings):
@@ -61,9 +55,7 @@ def quadrature(past, model=stationary, reach=4.0, **settings):
             lambda theta: potential_energy(model, past, settings, {"theta": theta}), points, batch_size=6000
         )
     mass = np.exp(np.min(energy := np.asarray(energy)) - energy)
-    assert mass[np.abs(points).max(1) > 0.97 * reach].sum() < 1e-5 * mass.sum(), (
-        "the grid cuts the posterior off"
-    )
+    assert mass[np.abs(points).max(1) > 0.97 * reach].sum() < 1e-5 * mass.sum(), "the grid cuts the posterior off"
     return points, mass / mass.sum()
 
 
@@ -79,9 +71,7 @@ def moments(theta):
 
 def errors_in_mcse(values, truth):
     """How far the mean of each (chain, draw, quantity) lies from the truth, in Monte Carlo standard errors."""
-    table = arviz.convergence(
-        arviz.assemble(posterior=xr.Dataset({"x": (("chain", "draw", "which"), values)}))
-    )
+    table = arviz.convergence(arviz.assemble(posterior=xr.Dataset({"x": (("chain", "draw", "which"), values)})))
     assert table.ess_bulk.min() > 200, "too few effective draws for the comparison to mean much"
     return np.abs(table["mean"].values - truth) / table.mcse_mean.values
 

@@ -20,9 +20,7 @@ def assemble(**groups: xr.Dataset) -> Any:
     """`InferenceData` on ArviZ 0.23 and `DataTree` on 1.x. Empty groups are left out."""
     groups = {name: group for name, group in groups.items() if group.data_vars}
     arviz = _arviz()
-    return (
-        arviz.InferenceData(**groups) if arviz.__version__.startswith("0.") else xr.DataTree.from_dict(groups)
-    )
+    return arviz.InferenceData(**groups) if arviz.__version__.startswith("0.") else xr.DataTree.from_dict(groups)
 
 
 def group(data: Any, name: str) -> xr.Dataset:

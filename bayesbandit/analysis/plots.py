@@ -26,20 +26,14 @@ def regret_curves(regret: xr.DataArray, ax: Axes | None = None) -> Axes:
     """Mean cumulative regret by policy, each with its own colour and dashes, and a band of one standard error."""
     ax, runs, rounds = new_axes(ax), regret.sizes["run"], regret.sizes["round"]
     shown = np.unique(np.linspace(0, rounds, _MOST_POINTS).astype(int))
-    for name, colour, dashes in zip(
-        regret["policy"].values, cycle(sns.color_palette("colorblind")), cycle(_DASHES)
-    ):
+    for name, colour, dashes in zip(regret["policy"].values, cycle(sns.color_palette("colorblind")), cycle(_DASHES)):
         totals = np.pad(regret.sel(policy=name).values.cumsum(1), ((0, 0), (1, 0)))[:, shown]
         mean = totals.mean(0)
-        sns.lineplot(
-            x=shown, y=mean, color=colour, linestyle=dashes, label=as_text(name), errorbar=None, ax=ax
-        )
+        sns.lineplot(x=shown, y=mean, color=colour, linestyle=dashes, label=as_text(name), errorbar=None, ax=ax)
         if runs > 1:
             error = totals.std(0, ddof=1) / np.sqrt(runs)
             ax.fill_between(shown, mean - error, mean + error, color=colour, alpha=0.2, linewidth=0)
-    ax.set(
-        xlabel="Round", ylabel="Cumulative regret" + (f" (mean of {runs} runs ± s.e.)" if runs > 1 else "")
-    )
+    ax.set(xlabel="Round", ylabel="Cumulative regret" + (f" (mean of {runs} runs ± s.e.)" if runs > 1 else ""))
     ax.margins(x=0)
     ax.set_ylim(bottom=0)
     ax.legend(frameon=False)

@@ -22,9 +22,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")
 def demo(
     runs: Runs = 2,
     seed: Seed = 0,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for results.")] = Path(
-        "bayesbandit-demo"
-    ),
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for results.")] = Path("bayesbandit-demo"),
     as_json: Json = False,
 ) -> None:
     """Compare the policies on handwritten digits and on a synthetic world, and check the sampler."""
@@ -55,25 +53,18 @@ def demo(
 
 @app.command()
 def compare(
-    table: Annotated[
-        Path, typer.Argument(metavar="TABLE", help="A CSV file with a header. It may be gzipped.")
-    ],
+    table: Annotated[Path, typer.Argument(metavar="TABLE", help="A CSV file with a header. It may be gzipped.")],
     label: Annotated[str, typer.Option(metavar="COL", help="The column of classes. Each becomes an arm.")],
-    drop: Annotated[
-        list[str] | None, typer.Option(metavar="COL", help="Leave a column out. Repeatable.")
-    ] = None,
+    drop: Annotated[list[str] | None, typer.Option(metavar="COL", help="Leave a column out. Repeatable.")] = None,
     shuffle: Annotated[bool, typer.Option(help="Give each run its own order of the rows.")] = True,
     rounds: Annotated[
         int | None,
-        typer.Option(
-            min=1, metavar="N", help="Rows in a run.", show_default=f"all, up to {DEFAULT_ROUNDS:,}"
-        ),
+        typer.Option(min=1, metavar="N", help="Rows in a run.", show_default=f"all, up to {DEFAULT_ROUNDS:,}"),
     ] = None,
     runs: Runs = 5,
     seed: Seed = 0,
     out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="The folder for results.", show_default="bayesbandit-TABLE"),
+        Path | None, typer.Option(metavar="DIR", help="The folder for results.", show_default="bayesbandit-TABLE")
     ] = None,
     as_json: Json = False,
 ) -> None:

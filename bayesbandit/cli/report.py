@@ -60,8 +60,7 @@ def show(report: Report) -> None:
     """Print a report for people."""
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     sizes = (
-        f"{report[key]:,} {key[:-1] if report[key] == 1 else key}"
-        for key in ("arms", "features", "rounds", "runs")
+        f"{report[key]:,} {key[:-1] if report[key] == 1 else key}" for key in ("arms", "features", "rounds", "runs")
     )
     console.print(f"{report['title']}: {', '.join(sizes)}", style="bold")
     numbers = (Column(header, justify="right") for header in ("regret", "± s.e.", "seconds a run"))

@@ -7,7 +7,7 @@ stands for, and a set that comes often keeps a slot of its own.
 """
 
 from collections.abc import Iterator
-from itertools import pairwise
+from functools import partial
 from typing import NamedTuple, Self
 
 import jax
@@ -19,15 +19,15 @@ from bayesbandit.core.protocols import Offer, Problem
 
 MOST_BYTES = 2**30  # the cap on a store with a limited `memory`
 # XLA copies a slice of an array before it multiplies it, which costs three times the product itself. So the
-# slots lie in separate arrays, which end at these shares of the store, and a pass skips the empty ones.
-_SEGMENT_ENDS = (1 / 64, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 3 / 4, 1)
-_SMALL_BYTES = 2**17  # a store this small is quicker to read than to skip
+# slots lie in up to this many separate arrays, and a pass skips the empty ones.
+_MOST_SEGMENTS = 8
+_SEGMENT_WORK = 2**19  # a segment with fewer multiplications than this is not worth its compilation
 
 
 class Segment(NamedTuple):
-    """A run of slots. With the arms first, the maximum over them is vectorised across slots."""
+    """A run of slots. They are the last axis, so that both a·θ and its maximum are vectorised over them."""
 
-    features: Float32[Array, "*arms slots dim"]
+    features: Float32[Array, "dim *arms slots"]
     mask: Bool[Array, "arms slots"]
 
 
@@ -61,15 +61,10 @@ class ArmSets(NamedTuple):
         if memory is not None:
             limits += [memory, max(MOST_BYTES // slot_bytes, 1)]
         slots = min(limit for limit in limits if limit is not None)
-        ends = {
-            int(share * slots) for share in _SEGMENT_ENDS if share * slots * slot_bytes > _SMALL_BYTES / 8
-        }
-        edges = sorted({0, slots} | (ends if slots * slot_bytes > _SMALL_BYTES else set()))
+        count = np.clip(slots * problem.arms * problem.dim // _SEGMENT_WORK, 1, min(_MOST_SEGMENTS, slots))
         segments = tuple(
-            Segment(
-                jnp.zeros((*arms, b - a, problem.dim), jnp.float32), jnp.ones((problem.arms, b - a), bool)
-            )
-            for a, b in pairwise(edges)
+            Segment(jnp.zeros((problem.dim, *arms, size), jnp.float32), jnp.ones((problem.arms, size), bool))
+            for size in np.diff(np.arange(count + 1) * slots // count)
         )
         latest = Offer(jnp.zeros((*arms, problem.dim)), jnp.ones(problem.arms, bool))
         zero = jnp.zeros((), int)
@@ -91,12 +86,14 @@ class ArmSets(NamedTuple):
         target = jnp.where(takes_over, slot, slots)
 
         def write(start: int, end: int, segment: Segment) -> Segment:
-            place = jnp.where(target >= start, target, end) - start
-            return Segment(
-                segment.features.at[..., place, :].set(offer.features.astype(jnp.float32), mode="drop"),
-                segment.mask.at[:, place].set(offer.mask, mode="drop"),
-            )
+            def put(_: int, segment: Segment) -> Segment:
+                column = Segment(offer.features.T.astype(jnp.float32), offer.mask)
+                return jax.tree.map(partial(put_last, index=target - start), segment, column)
 
+            # A loop of one turn or none writes in place, where `cond` would copy the segment.
+            return jax.lax.fori_loop(0, ((start <= target) & (target < end)).astype(int), put, segment)
+
+        put_last = partial(jax.lax.dynamic_update_index_in_dim, axis=-1)
         return self._replace(
             segments=tuple(write(*span) for span in self.spans()),
             weights=weights,
@@ -115,14 +112,12 @@ class ArmSets(NamedTuple):
             picks = np.searchsorted(weights.cumsum(), (np.arange(slots) + offset) * rounds / slots, "right")
             kept, counts = np.unique(picks, return_counts=True)
             weights = np.diff(np.round(counts.cumsum() * rounds / slots), prepend=0)
-        features = np.concatenate([segment.features for segment in self.segments], axis=-2)[..., kept, :]
+        features = np.concatenate([segment.features for segment in self.segments], axis=-1)[..., kept]
         mask = np.concatenate([segment.mask for segment in self.segments], axis=1)[:, kept]
 
         def fill(start: int, end: int, segment: Segment) -> Segment:
             shown = segment.mask.at[:, : max(len(kept) - start, 0)].set(False)
-            return Segment(
-                embed(features[..., start:end, :], segment.features), embed(mask[:, start:end], shown)
-            )
+            return Segment(embed(features[..., start:end], segment.features), embed(mask[:, start:end], shown))
 
         return self._replace(
             segments=tuple(fill(*span) for span in empty.spans()),

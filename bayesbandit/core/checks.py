@@ -116,7 +116,5 @@ def one_of(name: str, value: Any, choices: Iterable[Any]) -> Any:
     by_text = {str(choice).casefold(): choice for choice in choices}
     nearest = difflib.get_close_matches(str(value).casefold(), by_text, n=1)
     hint = f" (did you mean {by_text[nearest[0]]!r}?)" if nearest else ""
-    listed = ", ".join(map(repr, choices[:20])) + (
-        f", … ({len(choices)} in all)" if len(choices) > 20 else ""
-    )
+    listed = ", ".join(map(repr, choices[:20])) + (f", … ({len(choices)} in all)" if len(choices) > 20 else "")
     raise InputError(f"unknown {name} {value!r}{hint}; choose from {listed}")

@@ -27,4 +27,4 @@ class Draws(NamedTuple):
 
     sites: dict[str, Array]
     facts: Facts
-    settings: dict[str, str | float]
+    settings: dict[str, Any]

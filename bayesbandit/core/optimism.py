@@ -15,7 +15,7 @@ Theta = Float[Array, "blocks dim"]
 class Optimism(NamedTuple):
     """The term as a differentiable function of θ.
 
-    The pass is in float32, and its sums in float64.
+    The pass is in float32, and the value is summed in float64.
 
     Attributes:
         sets: The past arm sets.
@@ -32,10 +32,7 @@ class Optimism(NamedTuple):
     active: Bool[Array, ""] | bool = True
 
     def __call__(self, theta: Theta) -> Float[Array, ""]:
-        # The pass gives the gradient as the sum of the best arms, at a fraction of the cost of autodiff.
-        anchor = jax.lax.stop_gradient(theta)
-        value, gradient = jax.lax.stop_gradient(self.value_and_gradient(anchor))
-        return value + jnp.vdot(gradient, theta - anchor)
+        return _value(self, theta)
 
     def value_and_gradient(self, theta: Theta) -> tuple[Float[Array, ""], Theta]:
         level = self.penalty.level
@@ -51,15 +48,15 @@ class Optimism(NamedTuple):
                 self.sets.weights[start:end],
             )
             value, gradient = value + more_value, gradient + more_gradient
-        return value + jnp.vdot(gradient, theta - rounded) + level * self.sets.rounds, gradient
+        return value + level * self.sets.rounds, gradient
 
     def _over(
         self, segment: Segment, weights: Float[Array, " slots"], theta: Float32[Array, "blocks dim"]
     ) -> tuple[Float[Array, ""], Theta]:
         per_arm = segment.features.ndim == 2
         arms, slots = segment.mask.shape
-        rows = segment.features.reshape(-1, theta.shape[1])
-        scores = theta @ rows.T if per_arm else (rows @ theta[0]).reshape(arms, slots)
+        columns = segment.features.reshape(theta.shape[1], -1)
+        scores = (theta @ columns if per_arm else theta[0] @ columns).reshape(arms, slots)
         scores = jnp.where(segment.mask, scores, -jnp.inf)
 
         if self.smooth is None:
@@ -75,12 +72,18 @@ class Optimism(NamedTuple):
         if self.clip is not None:
             ceiling = self.clip - self.penalty.level
             best, slopes = jnp.minimum(best, ceiling), jnp.where(best < ceiling, weights, 0)
-        slopes = slopes.astype(jnp.float32)
-
-        if per_arm:
-            gradient = (shares * slopes[None]) @ rows
-        elif self.smooth is None:
-            gradient = slopes @ rows.at[winner * slots + jnp.arange(slots)].get(mode="promise_in_bounds")
-        else:
-            gradient = (shares * slopes[None]).ravel() @ rows
+        shares = shares * slopes.astype(jnp.float32)[None]
+        gradient = shares @ columns.T if per_arm else columns @ shares.ravel()
         return weights @ best, gradient.astype(float).reshape(theta.shape)
+
+
+@jax.custom_jvp
+def _value(optimism: Optimism, theta: Theta) -> Float[Array, ""]:
+    return optimism.value_and_gradient(theta)[0]
+
+
+@_value.defjvp
+def _value_jvp(primals: tuple[Optimism, Theta], tangents: tuple[Optimism, Theta]) -> tuple[Array, Array]:
+    """The gradient is the sum of the best arms, which costs a fraction of differentiating the maximum."""
+    value, gradient = Optimism.value_and_gradient(*primals)
+    return value, jnp.vdot(gradient, tangents[1])

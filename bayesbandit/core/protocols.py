@@ -93,9 +93,7 @@ class Policy(Protocol):
     def choose(self, state: Any, offer: Offer, key: PRNGKeyArray) -> tuple[Any, Float[Array, " arms"], Facts]:
         """Score the arms. The best one on offer is played, and ties are broken evenly."""
 
-    def update(
-        self, state: Any, offer: Offer, arm: Int[Array, ""], reward: Float[Array, ""]
-    ) -> tuple[Any, Facts]:
+    def update(self, state: Any, offer: Offer, arm: Int[Array, ""], reward: Float[Array, ""]) -> tuple[Any, Facts]:
         """Learn from a round, which need not be the one that `choose` saw last."""
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax.scipy.linalg import solve_triangular
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from bayesbandit.core.protocols import Offer, Problem
 from bayesbandit.core.statistics import Statistics, add_to_block, take_block
@@ -44,7 +44,7 @@ def automatic(statistics: Statistics) -> Penalty:
     return Penalty(RIDGE_SHARE * columns.norms, jnp.where(columns.intercept, level / columns.low, 0), level)
 
 
-def literal(statistics: Statistics, ridge: Array | float, centre: Array | float = 0.0) -> Penalty:
+def literal(statistics: Statistics, ridge: ArrayLike, centre: ArrayLike = 0.0) -> Penalty:
     """A penalty that takes nothing from the data."""
     zeros = jnp.zeros_like(statistics.columns.low)
     return Penalty(zeros + ridge, zeros + centre, jnp.zeros(()))
@@ -148,9 +148,7 @@ def update(fit: Ridge, rule: Rule, offer: Offer, arm: Int[Array, ""], reward: Fl
     return Ridge(statistics, *cache)
 
 
-def _rank_one(
-    fit: Ridge, block: Int[Array, ""], played: Float[Array, " dim"], reward: Float[Array, ""]
-) -> Ridge:
+def _rank_one(fit: Ridge, block: Int[Array, ""], played: Float[Array, " dim"], reward: Float[Array, ""]) -> Ridge:
     """Potter's update of the root, which cannot make V⁻¹ indefinite."""
     root = take_block(fit.root, block)
     whitened = played @ root

@@ -27,9 +27,7 @@ class Columns(NamedTuple):
 
     @classmethod
     def empty(cls, dim: int) -> Self:
-        return cls(
-            jnp.zeros(dim), jnp.zeros(dim), jnp.full(dim, jnp.inf), jnp.full(dim, -jnp.inf), jnp.zeros(())
-        )
+        return cls(jnp.zeros(dim), jnp.zeros(dim), jnp.full(dim, jnp.inf), jnp.full(dim, -jnp.inf), jnp.zeros(()))
 
     def add(self, offer: Offer) -> "Columns":
         rows = jnp.atleast_2d(offer.features)

@@ -1,5 +1,6 @@
 """What a sampler samples: a posterior over whitened coordinates z, in which it is nearly N(0, I)."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import jax.numpy as jnp
@@ -13,6 +14,7 @@ from bayesbandit.core.optimism import Optimism, Theta
 from bayesbandit.core.protocols import Offer
 
 Position = Float[Array, "..."]
+Potential = Callable[[Position], Float[Array, ""]]
 
 
 class Target(Protocol):

@@ -62,9 +62,7 @@ class Category:
         return tuple(f"{self.column}={level}" for level in self.levels)
 
     def encode(self, cells: pd.Series) -> NDArray[Any]:
-        return pd.Index(self.levels).get_indexer(pd.Index(_text(cells)))[:, None] == np.arange(
-            len(self.levels)
-        )
+        return pd.Index(self.levels).get_indexer(pd.Index(_text(cells)))[:, None] == np.arange(len(self.levels))
 
 
 @dataclass(frozen=True)
@@ -105,9 +103,7 @@ class Schema:
         for name, cells in frame.items():
             if cells.isna().all():
                 continue
-            encoder = (
-                Number.fit(cells) if pd.api.types.is_any_real_numeric_dtype(cells) else Category.fit(cells)
-            )
+            encoder = Number.fit(cells) if pd.api.types.is_any_real_numeric_dtype(cells) else Category.fit(cells)
             if encoder.names:
                 encoders += [encoder, Missing(str(name))] if cells.hasnans else [encoder]
         return cls(tuple(encoders))
@@ -144,9 +140,7 @@ def _encoder(kind: str, **fields: Any) -> Encoder:
 def _numbers(cells: pd.Series) -> pd.Series:
     numbers = pd.to_numeric(cells, errors="coerce").astype(np.float64)
     if (wrong := cells.notna() & ~(numbers.abs() <= checks.LARGEST)).any():
-        raise InputError(
-            f"{locate(cells, wrong)}; it must be a finite number within ±{checks.LARGEST:g}, or blank"
-        )
+        raise InputError(f"{locate(cells, wrong)}; it must be a finite number within ±{checks.LARGEST:g}, or blank")
     return numbers
 
 

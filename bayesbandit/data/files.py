@@ -45,6 +45,4 @@ def check_format(path: PathLike, kind: object, wanted: str, version: int, newest
     if kind != wanted:
         raise InputError(f"{path} is not a {wanted} file")
     if version > newest:
-        raise InputError(
-            f"{path} has format version {version}, and this release reads up to {newest}; upgrade it"
-        )
+        raise InputError(f"{path} has format version {version}, and this release reads up to {newest}; upgrade it")

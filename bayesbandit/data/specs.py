@@ -41,19 +41,12 @@ def _plain(value: Any) -> Any:
         return [_plain(item) for item in value]
     for name, cls in _classes().items():
         if type(value) is cls and value.savable:
-            return {
-                "class": name,
-                "arguments": {key: _plain(item) for key, item in value.arguments().items()},
-            }
+            return {"class": name, "arguments": {key: _plain(item) for key, item in value.arguments().items()}}
     raise _UsersOwn
 
 
 def _classes() -> dict[str, type[Component]]:
     """Every component by its public name, such as "priors.Gaussian", which no release changes."""
-    spaces = {"": bayesbandit} | {
-        f"{name}.": getattr(bayesbandit, name) for name in ("envs", "priors", "samplers")
-    }
-    public = {
-        prefix + name: getattr(space, name) for prefix, space in spaces.items() for name in space.__all__
-    }
+    spaces = {"": bayesbandit} | {f"{name}.": getattr(bayesbandit, name) for name in ("envs", "priors", "samplers")}
+    public = {prefix + name: getattr(space, name) for prefix, space in spaces.items() for name in space.__all__}
     return {name: cls for name, cls in public.items() if isinstance(cls, type) and issubclass(cls, Component)}

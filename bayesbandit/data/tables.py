@@ -34,9 +34,7 @@ def read_table(source: Source, *, label: str | None = None, drop: tuple[str, ...
         drop: Columns to leave out.
     """
     if not isinstance(source, str | os.PathLike | pd.DataFrame):
-        raise InputError(
-            f"a table must be the path of a CSV file or a DataFrame; got {type(source).__name__}"
-        )
+        raise InputError(f"a table must be the path of a CSV file or a DataFrame; got {type(source).__name__}")
     frame = _named(source if isinstance(source, pd.DataFrame) else _read_csv(Path(source), label))
     if label in drop:
         raise InputError(f"the label {label!r} cannot be dropped")
@@ -128,9 +126,7 @@ def _named(frame: pd.DataFrame) -> pd.DataFrame:
     frame = frame.set_axis([name or f"Unnamed: {i}" for i, name in enumerate(names)], axis=1)
     if repeated := [name for name, count in Counter(frame.columns).items() if count > 1]:
         raise InputError(f"more than one column is named {repeated[0]!r}; the header must name each once")
-    return (
-        frame.iloc[:, 1:] if names and _UNNAMED.fullmatch(names[0]) and frame.iloc[:, 0].is_unique else frame
-    )
+    return frame.iloc[:, 1:] if names and _UNNAMED.fullmatch(names[0]) and frame.iloc[:, 0].is_unique else frame
 
 
 def _typed(column: pd.Series, *, is_label: bool) -> pd.Series:
@@ -163,6 +159,4 @@ def _warn_of_twins(values: pd.Series) -> None:
     keys = values.str.normalize("NFKC").str.casefold().str.rstrip(".")
     if len(repeated := keys[keys.duplicated()]):
         one, other = values[keys == repeated.iloc[0]].iloc[:2]
-        warnings.warn(
-            f"column {values.name!r} has both {one!r} and {other!r}, which count as different", stacklevel=2
-        )
+        warnings.warn(f"column {values.name!r} has both {one!r} and {other!r}, which count as different", stacklevel=2)

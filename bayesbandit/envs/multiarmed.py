@@ -43,7 +43,5 @@ class MultiArmed(Component):
 
     def block(self, truth: None, key: PRNGKeyArray, times: Int[Array, " rounds"]) -> Rounds:
         means = jnp.tile(self.means, (len(times), 1))
-        rewards = (
-            bernoulli_rewards(key, means) if self.noise is None else gaussian_rewards(key, means, self.noise)
-        )
+        rewards = bernoulli_rewards(key, means) if self.noise is None else gaussian_rewards(key, means, self.noise)
         return all_offered(jnp.ones((len(times), 1)), means, rewards)

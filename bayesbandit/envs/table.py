@@ -61,10 +61,7 @@ class Table(Component):
 
     @property
     def feature_names(self) -> tuple[str, ...]:
-        return (
-            *("intercept (column)" if name == "intercept" else name for name in self.schema.names),
-            "intercept",
-        )
+        return (*("intercept (column)" if name == "intercept" else name for name in self.schema.names), "intercept")
 
     @property
     def problem(self) -> Problem:
@@ -89,9 +86,7 @@ def _labelled(frame: pd.DataFrame, label: str) -> pd.DataFrame:
     if blank.all():
         raise InputError(f"the label column {label!r} is empty")
     if blank.any():
-        warnings.warn(
-            f"{blank.sum():,} of {len(frame):,} rows have no {label!r} and are left out", stacklevel=2
-        )
+        warnings.warn(f"{blank.sum():,} of {len(frame):,} rows have no {label!r} and are left out", stacklevel=2)
     return frame[~blank]
 
 

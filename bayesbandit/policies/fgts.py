@@ -66,9 +66,7 @@ class FGTS(Component):
         memory: int | None = 4096,
     ) -> None:
         if not isinstance(prior, Gaussian | None):
-            raise checks.InputError(
-                f"prior must be one of bb.priors, such as bb.priors.Gaussian(); got {prior!r}"
-            )
+            raise checks.InputError(f"prior must be one of bb.priors, such as bb.priors.Gaussian(); got {prior!r}")
         self.prior = Gaussian() if prior is None else prior
         self.sampler = resolve(sampler)
         self.inverse_temperature = checks.optional_number("inverse_temperature", inverse_temperature, above=0)
@@ -85,9 +83,7 @@ class FGTS(Component):
 
     @property
     def loss(self) -> Loss:
-        return Loss(
-            self.inverse_temperature, self.feel_good, self.fixed_clip, self.smooth, self.horizon, self.memory
-        )
+        return Loss(self.inverse_temperature, self.feel_good, self.fixed_clip, self.smooth, self.horizon, self.memory)
 
     def init(self, problem: Problem, key: PRNGKeyArray) -> State:
         belief_key, chain_key = jax.random.split(key)
@@ -105,9 +101,7 @@ class FGTS(Component):
     def posterior(self, state: State, request: Request, key: PRNGKeyArray) -> Draws:
         sampler = (self.sampler if request.sampler is None else resolve(request.sampler)).offline()
         target = self.prior.target(state.belief, self.loss)
-        z, facts = run_chains(
-            sampler, target, key, chains=request.chains, draws=request.draws, warmup=request.warmup
-        )
+        z, facts = run_chains(sampler, target, key, chains=request.chains, draws=request.draws, warmup=request.warmup)
         beta, lambda_ = self.prior.temperatures(state.belief, self.loss)
         settings = {"sampler": repr(sampler), "inverse_temperature": float(beta), "feel_good": float(lambda_)}
         return Draws({"theta": jax.vmap(jax.vmap(target.theta))(z)}, facts, settings)

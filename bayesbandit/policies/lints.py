@@ -30,15 +30,11 @@ class LinTS(RidgePolicy):
 
     def posterior(self, fit: Ridge, request: Request, key: PRNGKeyArray) -> Draws:
         if request.sampler not in (None, "auto", "exact"):
-            raise checks.InputError(
-                "LinTS draws exactly and takes no sampler; use FGTS(feel_good=0) to try one"
-            )
+            raise checks.InputError("LinTS draws exactly and takes no sampler; use FGTS(feel_good=0) to try one")
         keys = jax.random.split(key, (request.chains, request.draws))
         theta = jax.vmap(jax.vmap(lambda key: self._draw(fit, key)))(keys)
         beta = float(0.5 / jnp.square(self._spread(fit)))
-        return Draws(
-            {"theta": theta}, {}, {"sampler": "Exact()", "inverse_temperature": beta, "feel_good": 0.0}
-        )
+        return Draws({"theta": theta}, {}, {"sampler": "Exact()", "inverse_temperature": beta, "feel_good": 0.0})
 
     def _spread(self, fit: Ridge) -> Array | float:
         return jnp.sqrt(fit.noise_variance) if self.scale is None else self.scale

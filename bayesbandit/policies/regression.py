@@ -28,7 +28,5 @@ class RidgePolicy(Component):
     def init(self, problem: Problem, key: PRNGKeyArray) -> Ridge:
         return ridge.init(problem, self.penalty)
 
-    def update(
-        self, fit: Ridge, offer: Offer, arm: Int[Array, ""], reward: Float[Array, ""]
-    ) -> tuple[Ridge, Facts]:
+    def update(self, fit: Ridge, offer: Offer, arm: Int[Array, ""], reward: Float[Array, ""]) -> tuple[Ridge, Facts]:
         return ridge.update(fit, self.penalty, offer, arm, reward), {}

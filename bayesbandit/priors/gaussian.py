@@ -3,6 +3,7 @@
 from functools import partial
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
@@ -43,9 +44,7 @@ class Gaussian(Component):
 
     def init(self, problem: Problem, loss: Loss, key: PRNGKeyArray) -> Belief:
         checks.per_feature(problem.dim, mean=self.mean, scale=self.scale)
-        return Belief(
-            ridge.init(problem, partial(self.penalty, loss)), ArmSets.empty(problem, loss.memory, key)
-        )
+        return Belief(ridge.init(problem, partial(self.penalty, loss)), ArmSets.empty(problem, loss.memory, key))
 
     def update(self, belief: Belief, loss: Loss, offer: Offer, arm: Int[Array, ""], reward: Array) -> Belief:
         fit = ridge.update(belief.fit, partial(self.penalty, loss), offer, arm, reward)
@@ -56,7 +55,7 @@ class Gaussian(Component):
         automatic = ridge.automatic(statistics)
         if self.scale is None:
             shifted, has_mean = ridge.literal(statistics, automatic.ridge, self.mean), jnp.any(self.mean != 0)
-            return Penalty(*map(partial(jnp.where, has_mean), shifted, automatic))
+            return jax.tree.map(partial(jnp.where, has_mean), shifted, automatic)
         # The noise is judged under the automatic penalty, since this one depends on the noise.
         beta = loss.beta(ridge.solve(statistics, automatic).noise_variance)
         return ridge.literal(statistics, 1 / (2 * beta * self.scale**2), self.mean)

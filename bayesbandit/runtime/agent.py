@@ -82,16 +82,12 @@ class Agent:
             layout, offer = self._layout.read(features, available)
             live = self._live or Live(self._policy, self.seed, offer)
             arm = live.choose(offer, self._turns)
-            decision = Decision(
-                arm if layout.arms is None else layout.arms[arm], f"{self._prefix}-{self._turns}"
-            )
+            decision = Decision(arm if layout.arms is None else layout.arms[arm], f"{self._prefix}-{self._turns}")
             self._layout, self._live, self._turns = layout, live, self._turns + 1
             self._pending[decision.id] = offer, arm
             if len(self._pending) > self.max_pending:
                 del self._pending[next(iter(self._pending))]
-                warnings.warn(
-                    f"over {self.max_pending} decisions await a reward; dropped the oldest", stacklevel=3
-                )
+                warnings.warn(f"over {self.max_pending} decisions await a reward; dropped the oldest", stacklevel=3)
             return decision
 
     @steps.in_float64
@@ -139,9 +135,7 @@ class Agent:
         """
         with self._lock:
             if (live := self._live) is None:
-                raise InputError(
-                    "this agent has seen no features yet, so θ has no shape; call choose or fit first"
-                )
+                raise InputError("this agent has seen no features yet, so θ has no shape; call choose or fit first")
             request = posterior.request(self.policy, live.problem, draws, chains, warmup, sampler)
             labels = posterior.Labels(self._layout.feature_names, self._layout.arms)
             key = live.key(steps.Purpose.POSTERIOR)

@@ -48,9 +48,7 @@ class Layout:
         leading, axes = ((), ()) if rounds is None else ((rounds,), ("rounds",))
         if self.arms is None:
             if features is None:
-                raise InputError(
-                    "features are missing; for arms without any, name them with Agent(arms=[...])"
-                )
+                raise InputError("features are missing; for arms without any, name them with Agent(arms=[...])")
             values = checks.array("features", features, (*axes, "arms", "dim"))
         elif features is None:
             if not self.intercept:
@@ -77,13 +75,9 @@ class Layout:
         """The positions of these arms: names, or for unnamed arms rows below `count`."""
         given = _names(name, arms)
         if self.arms is None:
-            return np.array(
-                [checks.integer(f"each of {name}", row, least=0, most=count - 1) for row in given]
-            )
+            return np.array([checks.integer(f"each of {name}", row, least=0, most=count - 1) for row in given])
         position = {arm: index for index, arm in enumerate(self.arms)}
-        return np.array(
-            [position[arm if arm in position else checks.one_of("arm", arm, position)] for arm in given]
-        )
+        return np.array([position[arm if arm in position else checks.one_of("arm", arm, position)] for arm in given])
 
     def _in_order(self, features: Any) -> tuple[Any, tuple[Hashable, ...] | None]:
         """Labelled features in the order in which they first came, and their labels."""
@@ -93,10 +87,8 @@ class Layout:
             return features, None
         columns = tuple(features.keys())
         if len(set(columns)) < len(columns) or set(columns) != set(self.columns or columns):
-            raise InputError(
-                f"got the features {list(columns)}; expected {list(self.columns or set(columns))}"
-            )
-        return features[list(self.columns or columns)], columns
+            raise InputError(f"got the features {list(columns)}; expected {list(self.columns or set(columns))}")
+        return features.to_numpy()[..., [columns.index(name) for name in self.columns or columns]], columns
 
 
 def padded(offer: Offer, arms: int) -> Offer:
@@ -113,7 +105,7 @@ def _names(name: str, values: Any) -> tuple[Hashable, ...]:
         raise InputError(f"{name} must be a list; got {values!r:.60}")
     if isinstance(values, set | frozenset):  # its order would differ from process to process
         values = sorted(values, key=str)
-    items = values.tolist() if hasattr(values, "tolist") else values
+    items = np.asarray(values).tolist() if hasattr(values, "__array__") else values
     names = tuple(item.item() if isinstance(item, np.generic) else item for item in items)
     if not names or not all(isinstance(item, str | int | float) and item == item for item in names):
         raise InputError(f"{name} must list at least one arm, each a string or a number; got {values!r:.60}")

@@ -39,10 +39,7 @@ class Live:
         self.policy, self.seed = jax.device_put(policy), seed
         self.rounds = 0
         self.problem = Problem(
-            arms=first.mask.shape[-1],
-            dim=first.features.shape[-1],
-            per_arm=first.per_arm,
-            rounds=_FIRST_ROUNDS,
+            arms=first.mask.shape[-1], dim=first.features.shape[-1], per_arm=first.per_arm, rounds=_FIRST_ROUNDS
         )
         self.state = self._start(self.problem)
         self._key = self.key(Purpose.CHOOSE)
@@ -54,9 +51,7 @@ class Live:
         offer = self._make_room(offer, 0)
         self.state, arm = _choose(self.policy, self.state, offer, self._key, turn)
         if (index := int(arm)) < 0:
-            raise FloatingPointError(
-                "the policy's scores are NaN; check the scale of the data and any step_size"
-            )
+            raise FloatingPointError("the policy's scores are NaN; check the scale of the data and any step_size")
         return index
 
     def update(self, offer: Offer, arm: int, reward: float) -> None:
@@ -68,10 +63,7 @@ class Live:
         rounds = self._make_room(offers, len(arms)), arms, rewards
         length = steps.block_length(self.problem)
         for start in range(0, len(arms), length):
-            rows, count = (
-                np.minimum(np.arange(start, start + length), len(arms) - 1),
-                min(length, len(arms) - start),
-            )
+            rows, count = (np.minimum(np.arange(start, start + length), len(arms) - 1), min(length, len(arms) - start))
             self.state = steps.absorb(self.policy, self.state, *steps.row(rounds, rows), count)
             self.rounds += count
 
@@ -85,9 +77,7 @@ class Live:
 
     def _moved(self, problem: Problem) -> Any:
         larger = steps.start.eval_shape(self.policy, problem, self._key)
-        if [leaf.shape for leaf in jax.tree.leaves(larger)] == [
-            leaf.shape for leaf in jax.tree.leaves(self.state)
-        ]:
+        if [leaf.shape for leaf in jax.tree.leaves(larger)] == [leaf.shape for leaf in jax.tree.leaves(self.state)]:
             return self.state
         return jax.tree.map(
             lambda old, new: old.moved_into(new) if isinstance(old, ArmSets) else embed(old, new),
@@ -97,9 +87,7 @@ class Live:
         )
 
     def _start(self, problem: Problem) -> Any:
-        memory.require(
-            steps.state_bytes(self.policy, problem), "this agent", "lower the features, arms or memory="
-        )
+        memory.require(steps.state_bytes(self.policy, problem), "this agent", "lower the features, arms or memory=")
         return steps.start(self.policy, problem, self.key(Purpose.INIT))
 
 

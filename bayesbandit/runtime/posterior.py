@@ -37,18 +37,14 @@ def request(policy: Any, problem: Problem, draws: int, chains: int, warmup: int,
     return Request(draws, chains, warmup, sampler)
 
 
-def sample(
-    policy: Any, state: Any, problem: Problem, request: Request, labels: Labels, key: PRNGKeyArray
-) -> Any:
+def sample(policy: Any, state: Any, problem: Problem, request: Request, labels: Labels, key: PRNGKeyArray) -> Any:
     draws = policy.posterior(state, request, key)
     by_draw = ("chain", "draw")
     coords: dict[str, Any] = {"chain": np.arange(request.chains), "draw": np.arange(request.draws)}
     axes = {"arm": list(labels.arms or range(problem.arms))} if problem.per_arm else {}
     axes["feature"] = list(labels.features or range(problem.dim))
     theta = np.asarray(draws.sites["theta"]).reshape(request.chains, request.draws, *problem.theta_shape)
-    posterior = xr.Dataset(
-        {"theta": ((*by_draw, *axes), theta)}, coords | axes, draws.settings | {"note": _NOTE}
-    )
+    posterior = xr.Dataset({"theta": ((*by_draw, *axes), theta)}, coords | axes, draws.settings | {"note": _NOTE})
     stats = xr.Dataset({name: (by_draw, np.asarray(values)) for name, values in draws.facts.items()}, coords)
     if "acceptance" in stats:
         stats = stats.rename(acceptance="acceptance_rate")  # ArviZ's name for it

@@ -72,12 +72,8 @@ class Result:
         request = posterior.request(self.policies[policy], job.problem, draws, chains, warmup, sampler)
         past = self.data.sel(policy=policy, run=job.number).isel(round=slice(until))
         state = job.replay(past["arm"].values, past["reward"].values)
-        labels = posterior.Labels(
-            getattr(self.env, "feature_names", None), getattr(self.env, "arm_names", None)
-        )
-        return posterior.sample(
-            job.policy, state, job.problem, request, labels, job.key(steps.Purpose.POSTERIOR)
-        )
+        labels = posterior.Labels(getattr(self.env, "feature_names", None), getattr(self.env, "arm_names", None))
+        return posterior.sample(job.policy, state, job.problem, request, labels, job.key(steps.Purpose.POSTERIOR))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one NetCDF file, atomically. A user's own tables, large arrays and code stay out of it."""
@@ -98,9 +94,7 @@ class Result:
         if self.env is None:
             raise InputError("the world is your own and was not saved; pass it to load_result as env=")
         if policy is None:
-            raise InputError(
-                f"{name!r} is your own and was not saved; pass policies={{{name!r}: ...}} to load_result"
-            )
+            raise InputError(f"{name!r} is your own and was not saved; pass policies={{{name!r}: ...}} to load_result")
         rounds = self.data.sizes["round"]
         return Run(
             jax.device_put(steps.conforming("env", self.env, Environment, "bb.envs.Table(...)")),

@@ -33,9 +33,7 @@ def _draw_block(env: Environment, truth: Any, key: PRNGKeyArray, times: Int[Arra
     table = (rounds, problem.arms)
     wanted = [(rounds, problem.dim) if problem.per_arm else (*table, problem.dim), table, table, table]
     if (shapes := [jnp.shape(leaf) for leaf in jax.tree.leaves(block)]) != wanted:
-        raise InputError(
-            f"env.block must give features, mask, means and rewards shaped {wanted}; got {shapes}"
-        )
+        raise InputError(f"env.block must give features, mask, means and rewards shaped {wanted}; got {shapes}")
     return jax.tree.map(lambda leaf: leaf if leaf.dtype == bool else leaf.astype(float), block)
 
 
@@ -54,11 +52,7 @@ def _play(
         after_choice = offer._replace(mask=offer.mask & (arm >= 0))
         state, learnt = policy.update(state, after_choice, arm, rewards[arm])
         regret = jnp.where(offer.mask, means, -jnp.inf).max() - means[arm]
-        return state, chosen | learnt | {
-            "regret": regret,
-            "reward": rewards[arm],
-            "arm": arm.astype(jnp.int32),
-        }
+        return state, chosen | learnt | {"regret": regret, "reward": rewards[arm], "arm": arm.astype(jnp.int32)}
 
     def step(index: Int[Array, ""], carry: tuple[Any, Facts]) -> tuple[Any, Facts]:
         state, facts = play_round(carry[0], *steps.row(inputs, index))
@@ -117,12 +111,8 @@ class Run:
         for times, count, block in self.blocks(len(arms)):
             played = np.resize(arms[times[:count]], len(times)).astype(int)
             paid = np.take_along_axis(np.asarray(block.rewards), played[:, None], 1)[:, 0]
-            if not np.allclose(
-                paid[:count], rewards[times[:count]], rtol=1e-5, atol=1e-5 * np.abs(rewards).max()
-            ):
-                raise InputError(
-                    "env does not pay the recorded rewards, so it is not the world of this result"
-                )
+            if not np.allclose(paid[:count], rewards[times[:count]], rtol=1e-5, atol=1e-5 * np.abs(rewards).max()):
+                raise InputError("env does not pay the recorded rewards, so it is not the world of this result")
             state = steps.absorb(self.policy, state, block.offers, played, paid, count)
         return state
 

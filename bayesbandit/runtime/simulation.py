@@ -53,16 +53,13 @@ def simulate(
     """
     world = steps.conforming("env", env, Environment, "bb.envs.MultiArmed([0.4, 0.6])")
     named = _by_name(policies)
-    players = {
-        name: steps.conforming(f"policy {name!r}", each, Policy, "bb.FGTS()") for name, each in named.items()
-    }
+    players = {name: steps.conforming(f"policy {name!r}", each, Policy, "bb.FGTS()") for name, each in named.items()}
     rounds, runs, seed = _length(env.problem, rounds), checks.integer("runs", runs), checks.seed(seed)
     problem = dataclasses.replace(env.problem, rounds=rounds)
     workers = _workers(players, problem, records=_RECORD_BYTES * len(players) * runs * rounds)
     world = jax.device_put(world)
     jobs = {
-        name: [Run(world, each, problem, rounds, seed, run) for run in range(runs)]
-        for name, each in players.items()
+        name: [Run(world, each, problem, rounds, seed, run) for run in range(runs)] for name, each in players.items()
     }
 
     console = Console(stderr=True)
@@ -105,9 +102,7 @@ def _length(problem: Problem, rounds: int | None) -> int:
 def _workers(policies: dict[str, Policy], problem: Problem, records: int) -> int:
     """How many runs can go at once. Refuses a simulation of which not even one fits."""
     one_run = 1 + max(steps.state_bytes(policy, problem) for policy in policies.values())
-    memory.require(
-        records + one_run, "this simulation", "lower rounds, runs, the features, the arms or memory="
-    )
+    memory.require(records + one_run, "this simulation", "lower rounds, runs, the features, the arms or memory=")
     return int(min(_cores(), (memory.available() - records) / one_run))
 
 
@@ -148,8 +143,6 @@ def _play_all(name: str, jobs: list[Run], workers: int, advance: Callable[[int],
 
     began = time.perf_counter()
     runs = _on_threads(play, jobs, workers, stop.set)
-    data = xr.Dataset(
-        {field: (("run", "round"), np.stack([run[field] for run in runs])) for field in runs[0]}
-    )
+    data = xr.Dataset({field: (("run", "round"), np.stack([run[field] for run in runs])) for field in runs[0]})
     data = data.map(lambda values: values.astype(np.float32) if values.dtype == bool else values)
     return data.assign(seconds=(time.perf_counter() - began) / len(jobs))

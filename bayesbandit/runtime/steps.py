@@ -54,9 +54,7 @@ def luck_of(key: PRNGKeyArray, round_: Int[Array, ""]) -> Luck:
     return Luck(policy_key, jax.random.uniform(tie_key))
 
 
-def best_arm(
-    scores: Float[Array, " arms"], mask: Bool[Array, " arms"], tie: Float[Array, ""]
-) -> Int[Array, ""]:
+def best_arm(scores: Float[Array, " arms"], mask: Bool[Array, " arms"], tie: Float[Array, ""]) -> Int[Array, ""]:
     """The best arm on offer, with ties shared evenly; −1 if one's score is NaN. Padding changes nothing."""
     scores = jnp.where(mask, scores, -jnp.inf)
     best = scores.max()
@@ -68,9 +66,7 @@ def best_arm(
 def choose(policy: Policy, state: Any, offer: Offer, luck: Luck) -> tuple[Any, Int[Array, ""], Facts]:
     state, scores, facts = policy.choose(state, offer, luck.key)
     if jnp.shape(scores) != offer.mask.shape:
-        raise InputError(
-            f"a policy's choose must give one score an arm, {offer.mask.shape}; got {jnp.shape(scores)}"
-        )
+        raise InputError(f"a policy's choose must give one score an arm, {offer.mask.shape}; got {jnp.shape(scores)}")
     return state, best_arm(scores, offer.mask, luck.tie), facts
 
 

@@ -1,15 +1,39 @@
 """The default sampler."""
 
-from bayesbandit.samplers.driver import Sampler
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, PRNGKeyArray
+
+from bayesbandit.core.protocols import Facts
+from bayesbandit.core.target import Position, Target
+from bayesbandit.samplers.driver import Chain, Sampler
 from bayesbandit.samplers.hmc import HMC
+from bayesbandit.samplers.jump import Mixture
 from bayesbandit.samplers.mala import MALA
 
 
 class Auto(MALA):
-    """A MALA step and a mode jump each round. `posterior()` can afford HMC in place of MALA."""
+    """A MALA step and a mode jump each round, for one pass over the past. `posterior()` uses HMC and the jump.
+
+    NumPyro's kernel runs on the jump's mixture of Gaussians, which needs no past arm sets. A second Metropolis
+    test then holds its move to the exact posterior (Christen and Fox, "Markov chain Monte Carlo Using an
+    Approximation"). That test needs two values and no gradient, and both come from one pass.
+    """
 
     def __init__(self, *, steps: int = 1, step_size: float | None = None) -> None:
         super().__init__(steps=steps, step_size=step_size, jump=True)
+
+    def move(self, chain: Chain, target: Target, key: PRNGKeyArray) -> tuple[Position, Array, Facts]:
+        assert chain.modes is not None
+        kernel_key, test_key = jax.random.split(key)
+        mixture = Mixture.of(chain.modes, target)
+        proposal, _, facts = self.run_kernel(chain, mixture.potential, kernel_key)
+        both = jnp.stack([chain.z, proposal])
+        potentials = jax.vmap(target.potential)(both)
+        before, after = potentials - jax.vmap(mixture.potential)(both)
+        chance = jnp.minimum(jnp.exp(before - after), 1)
+        kept = (jax.random.uniform(test_key) < chance).astype(int)
+        return both[kept], potentials[kept], facts | {"acceptance": facts["acceptance"] * chance}
 
     def offline(self) -> Sampler:
         return HMC(steps=self.steps, step_size=self.step_size, jump=True)

@@ -32,9 +32,7 @@ def run_chains(
 
         def step(chain: Chain, key: PRNGKeyArray) -> tuple[Chain, tuple[Position, Facts]]:
             chain, facts = sampler.transition(chain, target, key)
-            step_size = jnp.where(
-                chain.transitions <= warmup, sampler.adapt(chain, facts).step_size, chain.step_size
-            )
+            step_size = jnp.where(chain.transitions <= warmup, sampler.adapt(chain, facts).step_size, chain.step_size)
             return chain._replace(step_size=step_size), (chain.z, facts)
 
         _, trace = jax.lax.scan(step, chain, jax.random.split(steps_key, warmup + draws))

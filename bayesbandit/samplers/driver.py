@@ -17,7 +17,7 @@ from numpyro.infer.mcmc import MCMCKernel
 from bayesbandit.core import checks
 from bayesbandit.core.component import Component
 from bayesbandit.core.protocols import Facts
-from bayesbandit.core.target import Position, Target
+from bayesbandit.core.target import Position, Potential, Target
 from bayesbandit.samplers import jump as jumps
 from bayesbandit.samplers.jump import Modes
 
@@ -66,8 +66,8 @@ class Sampler(Component):
         self.jump = checks.one_of("value for jump", jump, (False, True))
 
     @abc.abstractmethod
-    def kernel(self, target: Target, step_size: Float[Array, ""], key: PRNGKeyArray) -> MCMCKernel:
-        """The NumPyro kernel for this target."""
+    def kernel(self, potential: Potential, step_size: Float[Array, ""], key: PRNGKeyArray) -> MCMCKernel:
+        """The NumPyro kernel for this potential."""
 
     def offline(self) -> "Sampler":
         """The sampler that `posterior()` runs in place of this one."""
@@ -79,20 +79,17 @@ class Sampler(Component):
         zero, modes = jnp.zeros((), int), Modes.none(target) if self.jump else None
         return Chain(jax.random.normal(key, target.shape), step_size, zero, zero, modes)
 
-    def move(
-        self, chain: Chain, target: Target, key: PRNGKeyArray
-    ) -> tuple[Position, Float[Array, ""], Facts]:
+    def move(self, chain: Chain, target: Target, key: PRNGKeyArray) -> tuple[Position, Float[Array, ""], Facts]:
         """The kernel's steps. Returns the new position, the potential there, and what happened."""
+        return self.run_kernel(chain, target.potential, key)
+
+    def run_kernel(self, chain: Chain, potential: Potential, key: PRNGKeyArray) -> tuple[Position, Array, Facts]:
         kernel_key, state_key = jax.random.split(key)
-        kernel = self.kernel(target, chain.step_size, kernel_key)
+        kernel = self.kernel(potential, chain.step_size, kernel_key)
 
         def step(state: Any, _: None) -> tuple[Any, Facts]:
             state = kernel.sample(state, (), {})
-            return state, {
-                "acceptance": state.accept_prob,
-                "diverging": state.diverging,
-                "n_steps": state.num_steps,
-            }
+            return state, {"acceptance": state.accept_prob, "diverging": state.diverging, "n_steps": state.num_steps}
 
         state, steps = jax.lax.scan(step, kernel.init(state_key, 0, chain.z, (), {}), length=self.steps)
         facts = {
@@ -129,12 +126,8 @@ class Sampler(Component):
 
         def step(index: Int[Array, ""], carry: tuple[Chain, Facts]) -> tuple[Chain, Facts]:
             chain, facts = self.transition(carry[0], target, jax.random.fold_in(key, index))
-            return self.adapt(chain, facts), {
-                name: facts[name].astype(old.dtype) for name, old in carry[1].items()
-            }
+            return self.adapt(chain, facts), {name: facts[name].astype(old.dtype) for name, old in carry[1].items()}
 
         facts = {"acceptance": jnp.zeros(()), "step_size": jnp.zeros(()), "jumped": jnp.zeros((), bool)}
-        chain, facts = jax.lax.fori_loop(
-            0, jnp.clip(rounds - chain.rounds, 1, CATCH_UP), step, (chain, facts)
-        )
+        chain, facts = jax.lax.fori_loop(0, jnp.clip(rounds - chain.rounds, 1, CATCH_UP), step, (chain, facts))
         return chain._replace(rounds=rounds), facts

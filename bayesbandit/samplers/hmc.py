@@ -8,14 +8,14 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from numpyro.infer.mcmc import MCMCKernel
 
 from bayesbandit.core import checks
-from bayesbandit.core.target import Target
+from bayesbandit.core.target import Potential
 from bayesbandit.samplers.driver import Sampler
 
 
-def leapfrog_kernel(target: Target, step_size: Float[Array, ""], leapfrogs: int) -> MCMCKernel:
+def leapfrog_kernel(potential: Potential, step_size: Float[Array, ""], leapfrogs: int) -> MCMCKernel:
     """NumPyro's HMC. Without `trajectory_length=None` it would ignore the step size."""
     return numpyro.infer.HMC(
-        potential_fn=target.potential,
+        potential_fn=potential,
         step_size=step_size,
         num_steps=leapfrogs,
         trajectory_length=None,
@@ -39,9 +39,9 @@ class HMC(Sampler):
         super().__init__(steps=steps, step_size=step_size, jump=jump)
         self.leapfrogs = checks.integer("leapfrogs", leapfrogs)
 
-    def kernel(self, target: Target, step_size: Float[Array, ""], key: PRNGKeyArray) -> MCMCKernel:
+    def kernel(self, potential: Potential, step_size: Float[Array, ""], key: PRNGKeyArray) -> MCMCKernel:
         if self.step_size is None:
             # On N(0, I), a path of length π only mirrors its start and one of 2π returns to it. So an adapted
             # path is kept short of that, and varied.
             step_size = jnp.minimum(step_size, 2.2 / self.leapfrogs) * jax.random.uniform(key, minval=0.7)
-        return leapfrog_kernel(target, step_size, self.leapfrogs)
+        return leapfrog_kernel(potential, step_size, self.leapfrogs)

@@ -18,6 +18,7 @@ from bayesbandit.core.target import Position, Target
 
 MOST_MODES = 32
 _ASCENTS = 3  # steps from an arm's optimistic point towards its mode
+_BATCH_SCORES = 2**24  # modes share one pass unless it would hold more scores than this
 _NEAR = 2.0  # modes closer than this many standard deviations are left to the local kernel
 
 
@@ -54,14 +55,16 @@ class Mixture(NamedTuple):
     def of(cls, modes: Modes, target: Target) -> Self:
         strength = target.tilt * target.optimism.sets.rounds
         centres = strength * jax.vmap(target.slope)(modes.gradients).reshape(len(modes.offsets), -1)
-        heights = strength * (
-            modes.offsets + jnp.tensordot(modes.gradients, target.theta(jnp.zeros(target.shape)))
-        )
+        heights = strength * (modes.offsets + jnp.tensordot(modes.gradients, target.theta(jnp.zeros(target.shape))))
         return cls(centres, modes.log_shares + heights - heights[0] + (centres**2).sum(1) / 2)
 
     def log_parts(self, z: Position) -> Float[Array, " modes"]:
         """The log of each component's share in q(z)."""
         return self.log_weights - ((z.reshape(1, -1) - self.centres) ** 2).sum(1) / 2
+
+    def potential(self, z: Position) -> Float[Array, ""]:
+        """−log q(z), up to a constant."""
+        return -jax.nn.logsumexp(self.log_parts(z))
 
     def squared_distances(self) -> Float[Array, "modes modes"]:
         return ((self.centres[:, None] - self.centres[None]) ** 2).sum(-1)
@@ -86,15 +89,14 @@ def find_modes(target: Target) -> Modes:
         block, features = offer.played(arm)
         return jax.lax.fori_loop(0, _ASCENTS, ascend, (jnp.zeros_like(origin).at[block].set(features), 0.0))
 
-    gradients, offsets = jax.lax.map(plane_from, arms)
+    together = len(arms) * sets.segments[0].mask.size <= _BATCH_SCORES
+    gradients, offsets = jax.vmap(plane_from)(arms) if together else jax.lax.map(plane_from, arms)
     # A search costs a few passes for each mode, so searches are spaced in proportion to the cost of a pass.
     due = sets.rounds + 1 + jnp.maximum(sets.filled, jnp.minimum(sets.rounds, 64)) // 4
     modes = Modes(gradients, offsets, jnp.zeros(len(arms)), due)
     used = usable[arms] & jnp.isfinite(offsets)
     twins = (Mixture.of(modes, target).squared_distances() < _NEAR**2) & used[None]
-    return jax.tree.map(jnp.nan_to_num, modes)._replace(
-        log_shares=jnp.where(used, -jnp.log(twins.sum(1)), -jnp.inf)
-    )
+    return jax.tree.map(jnp.nan_to_num, modes)._replace(log_shares=jnp.where(used, -jnp.log(twins.sum(1)), -jnp.inf))
 
 
 def renew_if_due(modes: Modes, target: Target) -> Modes:
@@ -113,8 +115,7 @@ def attempt(
     mixture = Mixture.of(modes, target)
     uniform_key, normal_key = jax.random.split(key)
     uniforms = jax.random.uniform(uniform_key, (3,))
-    parts = mixture.log_parts(z)
-    here = mixture.centres[pick(parts, uniforms[0])].reshape(z.shape)
+    here = mixture.centres[pick(mixture.log_parts(z), uniforms[0])].reshape(z.shape)
     there = mixture.centres[pick(mixture.log_weights, uniforms[1])].reshape(z.shape)
     afresh = (target.optimism.sets.filled <= 1) | (target.tilt == 0)
     far = ((there - here) ** 2).sum() > _NEAR**2  # symmetric in the two, so skipping near ones is valid
@@ -122,9 +123,7 @@ def attempt(
     def propose() -> tuple[Position, Float[Array, ""], Bool[Array, ""]]:
         proposal = there + jnp.where(afresh, jax.random.normal(normal_key, z.shape), z - here)
         proposed = target.potential(proposal)
-        log_ratio = (
-            potential - proposed + jax.nn.logsumexp(parts) - jax.nn.logsumexp(mixture.log_parts(proposal))
-        )
+        log_ratio = (potential - mixture.potential(z)) - (proposed - mixture.potential(proposal))
         accept = jnp.log(uniforms[2]) < log_ratio
         return jnp.where(accept, proposal, z), jnp.where(accept, proposed, potential), accept & far
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 from jaxtyping import Array, Float, PRNGKeyArray
 from numpyro.infer.mcmc import MCMCKernel
 
-from bayesbandit.core.target import Target
+from bayesbandit.core.target import Potential
 from bayesbandit.samplers.driver import Sampler
 from bayesbandit.samplers.hmc import leapfrog_kernel
 
@@ -15,5 +15,5 @@ class MALA(Sampler):
 
     acceptance: ClassVar[float] = 0.65
 
-    def kernel(self, target: Target, step_size: Float[Array, ""], key: PRNGKeyArray) -> MCMCKernel:
-        return leapfrog_kernel(target, step_size, 1)
+    def kernel(self, potential: Potential, step_size: Float[Array, ""], key: PRNGKeyArray) -> MCMCKernel:
+        return leapfrog_kernel(potential, step_size, 1)

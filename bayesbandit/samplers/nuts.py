@@ -4,7 +4,7 @@ import numpyro.infer
 from jaxtyping import Array, Float, PRNGKeyArray
 from numpyro.infer.mcmc import MCMCKernel
 
-from bayesbandit.core.target import Target
+from bayesbandit.core.target import Potential
 from bayesbandit.samplers.driver import Sampler
 
 _DEEPEST = 8  # a whitened target needs about three doublings
@@ -13,9 +13,9 @@ _DEEPEST = 8  # a whitened target needs about three doublings
 class NUTS(Sampler):
     """NumPyro's NUTS."""
 
-    def kernel(self, target: Target, step_size: Float[Array, ""], key: PRNGKeyArray) -> MCMCKernel:
+    def kernel(self, potential: Potential, step_size: Float[Array, ""], key: PRNGKeyArray) -> MCMCKernel:
         return numpyro.infer.NUTS(
-            potential_fn=target.potential,
+            potential_fn=potential,
             step_size=step_size,
             max_tree_depth=_DEEPEST,
             adapt_step_size=False,

@@ -10,13 +10,7 @@ import numpy as np
 
 import bayesbandit as bb
 
-TABLES = {
-    "shuttle": "class",
-    "mushroom": "class",
-    "magic": "class",
-    "adult": "income",
-    "covertype_30k": "Cover_Type",
-}
+TABLES = {"shuttle": "class", "mushroom": "class", "magic": "class", "adult": "income", "covertype_30k": "Cover_Type"}
 GRID = {f"{a}, {r}": bb.LinUCB(radius=a, ridge=r) for a in (0.1, 0.3, 1, 3) for r in (0.3, 1, 10)}
 
 

@@ -62,9 +62,7 @@ def main():
 
     table = pd.DataFrame(rows).T
     print(table.assign(times_faster=table.seconds["FGLMCTS"] / table.seconds).round(2))
-    regret = bb.simulate(
-        bb.envs.Linear(dim=DIM, arms=ARMS, noise=NOISE), policy, rounds=rounds, runs=8
-    ).summary()
+    regret = bb.simulate(bb.envs.Linear(dim=DIM, arms=ARMS, noise=NOISE), policy, rounds=rounds, runs=8).summary()
     print(f"FGTS over 8 new instances: regret {regret.regret.item():.1f} ± {regret.regret_se.item():.1f}")
 
 

@@ -31,9 +31,7 @@ def test_compare_prints_a_table_and_writes_the_files(capsys):
     assert out.startswith(f"{NAME}.csv: 2 arms, 2 features, 200 rounds, 2 runs\n")
     assert not err
     printed = {
-        line.split()[0]: float(line.split()[1])
-        for line in out.splitlines()
-        if "±" in line and "s.e." not in line
+        line.split()[0]: float(line.split()[1]) for line in out.splitlines() if "±" in line and "s.e." not in line
     }
     assert list(printed) == POLICIES
     assert printed["FGTS"] < printed["Uniform"] / 3
@@ -93,9 +91,7 @@ def test_ctrl_c_is_quiet(monkeypatch, capsys):
 
 
 def test_help_imports_nothing_heavy():
-    script = (
-        "import sys, bayesbandit.cli as c; c.main([]); sys.exit(bool({'jax', 'numpy'} & set(sys.modules)))"
-    )
+    script = "import sys, bayesbandit.cli as c; c.main([]); sys.exit(bool({'jax', 'numpy'} & set(sys.modules)))"
     assert "compare" in subprocess.check_output([sys.executable, "-c", script], text=True)
 
 

@@ -20,9 +20,7 @@ def stored(features, memory, key=None, mask=None):
 
 
 def optimism(sets, theta, clip=None, smooth=None):
-    return Optimism(sets, clip, smooth, ridge.Penalty(np.ones(theta.size), np.zeros(theta.size), 0.0))(
-        theta[None]
-    )
+    return Optimism(sets, clip, smooth, ridge.Penalty(np.ones(theta.size), np.zeros(theta.size), 0.0))(theta[None])
 
 
 def test_a_repeated_set_counts_once_in_any_order_of_its_arms():
@@ -55,9 +53,7 @@ def test_the_pass_equals_autodiff_across_segments_and_masks(clip, smooth):
 def test_past_memory_the_sum_is_unbiased_over_old_and_new_rounds():
     features = random_past(400, 3, 2).features * np.linspace(0, 3, 400)[:, None, None]
     theta = np.array([1.0, -0.5])
-    sums = jax.vmap(lambda key: optimism(stored(features, 32, key), theta))(
-        jax.random.split(jax.random.key(0), 400)
-    )
+    sums = jax.vmap(lambda key: optimism(stored(features, 32, key), theta))(jax.random.split(jax.random.key(0), 400))
     assert sums.std() > 0
     assert abs(sums.mean() - (features @ theta).max(1).sum()) < 4 * sums.std() / 20
 

@@ -125,9 +125,7 @@ def test_a_bad_file_is_refused_with_the_cause(read, content, cause):
         read(content, label="y")
 
 
-@pytest.mark.parametrize(
-    "content", [PLAIN.encode(), gzip.compress(PLAIN.encode())[:-12]], ids=["plain", "cut"]
-)
+@pytest.mark.parametrize("content", [PLAIN.encode(), gzip.compress(PLAIN.encode())[:-12]], ids=["plain", "cut"])
 def test_a_broken_archive_is_refused(read, content):
     with pytest.raises(InputError, match=r"cannot read .*table\.csv\.gz"):
         read(content, "table.csv.gz")

@@ -29,9 +29,7 @@ def test_rewards_average_to_the_means_and_uniform_pays_the_mean_gap(name):
     errors = block.rewards - block.means
     assert np.all(np.abs(errors.mean(0)) <= 4 * errors.std(0) / 2000**0.5)
     regret = bb.simulate(env, bb.Uniform(), rounds=2000).data.regret
-    assert (
-        abs(regret.mean() - (block.means.max(1) - block.means.mean(1)).mean()) < 6 * regret.std() / 2000**0.5
-    )
+    assert abs(regret.mean() - (block.means.max(1) - block.means.mean(1)).mean()) < 6 * regret.std() / 2000**0.5
 
 
 def test_linear_is_figure_1s_world():

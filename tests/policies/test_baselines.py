@@ -15,9 +15,7 @@ def test_choices_equal_the_formula(policy, radius, zeta):
     gram, moment = 2 * np.eye(3), np.zeros(3)
     for t, (offer, arm, reward) in enumerate(zip(features, data.arm.values, data.reward.values, strict=True)):
         inverse = np.linalg.inv(gram)
-        scores = offer @ inverse @ moment + (radius + zeta * t**0.5) * np.sqrt(
-            np.diag(offer @ inverse @ offer.T)
-        )
+        scores = offer @ inverse @ moment + (radius + zeta * t**0.5) * np.sqrt(np.diag(offer @ inverse @ offer.T))
         assert scores[arm] == scores.max()
         gram, moment = gram + np.outer(offer[arm], offer[arm]), moment + reward * offer[arm]
 

@@ -11,9 +11,7 @@ MEANS = np.linspace(0.3, 0.7, 10)
 
 
 def best_linucb(env, **settings):
-    return min(
-        regret(env, bb.LinUCB(radius=a, ridge=r), **settings).mean() for a in (0.2, 1) for r in (1, 10)
-    )
+    return min(regret(env, bb.LinUCB(radius=a, ridge=r), **settings).mean() for a in (0.2, 1) for r in (1, 10))
 
 
 def test_it_explores_where_greedy_does_not():
@@ -24,9 +22,7 @@ def test_it_explores_where_greedy_does_not():
 
 def test_figure_1_with_the_papers_settings_and_with_none():
     env, settings = bb.envs.Linear(dim=100, arms=20, noise=0.2), {"rounds": 3000, "runs": 2}
-    assert (
-        regret(env, paper_fgts(0.1, inverse_temperature=100, feel_good=3000**-0.5), **settings).mean() < 135
-    )
+    assert regret(env, paper_fgts(0.1, inverse_temperature=100, feel_good=3000**-0.5), **settings).mean() < 135
     assert regret(env, bb.FGTS(), **settings).mean() < 1.25 * best_linucb(env, **settings)
 
 
@@ -48,7 +44,6 @@ def test_units_do_not_matter(feature_unit, reward_unit):
 
 def test_the_level_of_named_arms_rewards_does_not_matter():
     plain, raised = (
-        regret(bb.envs.MultiArmed(MEANS + level, noise=0.5), bb.FGTS(), rounds=3000, runs=8)
-        for level in (0, 100)
+        regret(bb.envs.MultiArmed(MEANS + level, noise=0.5), bb.FGTS(), rounds=3000, runs=8) for level in (0, 100)
     )
     np.testing.assert_allclose(raised.mean(), plain.mean(), rtol=0.1)

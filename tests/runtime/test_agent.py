@@ -10,9 +10,7 @@ OFFER = PAST.features[0]
 
 
 def same_posterior(first, second):
-    np.testing.assert_allclose(
-        draws_of(first.posterior(draws=5)), draws_of(second.posterior(draws=5)), atol=1e-9
-    )
+    np.testing.assert_allclose(draws_of(first.posterior(draws=5)), draws_of(second.posterior(draws=5)), atol=1e-9)
 
 
 def test_late_rewards_by_id_teach_what_fit_does():

@@ -13,9 +13,7 @@ FEATURES = random_past(300, 4, 3).features
 @pytest.fixture(scope="module")
 def result():
     env = bb.envs.Arrays(FEATURES, FEATURES[..., 0], noise=0.5)
-    return bb.simulate(
-        env, {"FGTS": bb.FGTS(), "_$TS$": bb.LinTS(scale=0.3), "Uniform": bb.Uniform()}, runs=3
-    )
+    return bb.simulate(env, {"FGTS": bb.FGTS(), "_$TS$": bb.LinTS(scale=0.3), "Uniform": bb.Uniform()}, runs=3)
 
 
 def test_summary_and_plot_show_the_total_regret(result):
@@ -60,12 +58,7 @@ def test_other_files_are_refused(result, tmp_path):
     (tmp_path / "cut.nc").write_bytes(whole.read_bytes()[:2000])
     result.data.to_netcdf(tmp_path / "foreign.nc", engine="h5netcdf")
     xr.load_dataset(whole).assign_attrs(format_version=99).to_netcdf(tmp_path / "newer.nc", engine="h5netcdf")
-    for name, cause in {
-        "cut": "not a whole",
-        "foreign": "is not a",
-        "newer": "version 99",
-        "none": "no file",
-    }.items():
+    for name, cause in {"cut": "not a whole", "foreign": "is not a", "newer": "version 99", "none": "no file"}.items():
         with pytest.raises(bb.InputError, match=cause):
             bb.load_result(tmp_path / f"{name}.nc")
 

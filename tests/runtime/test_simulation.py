@@ -68,14 +68,8 @@ def test_scores_that_are_nan_do_not_pass_as_a_result():
         (lambda: bb.simulate("world", bb.Uniform(), rounds=5), "bb.Environment"),
         (lambda: bb.simulate(ENV, bb.Uniform(), rounds=10**13), "GB"),
         (lambda: bb.simulate(bb.envs.Linear(dim=10**6, arms=2, noise=1), bb.LinTS(), rounds=5), "GB"),
-        (
-            lambda: bb.simulate(bb.envs.Arrays(np.ones((3, 2, 1)), [0, 1], noise=1), bb.Uniform(), rounds=4),
-            "only 3",
-        ),
-        (
-            lambda: bb.simulate(ENV, bb.FGTS(bb.priors.Gaussian(scale=[1, 2])), rounds=5),
-            "2 entries.* 3 features",
-        ),
+        (lambda: bb.simulate(bb.envs.Arrays(np.ones((3, 2, 1)), [0, 1], noise=1), bb.Uniform(), rounds=4), "only 3"),
+        (lambda: bb.simulate(ENV, bb.FGTS(bb.priors.Gaussian(scale=[1, 2])), rounds=5), "2 entries.* 3 features"),
         (lambda: bb.FGTS(sampler="nut"), "did you mean 'nuts'"),
         (lambda: bb.FGTS(inverse_temperature=0), "above 0"),
         (lambda: bb.FGTS(feel_good=float("nan")), "finite"),
