@@ -38,12 +38,12 @@ def demo(
     digits = envs.Table(load_digits(as_frame=True).frame, "target")
     linear = envs.Linear(dim=20, arms=20, noise=0.2)
     found = {}
-    for name, title, env, rounds in (
-        ("digits", "Handwritten digits", digits, len(digits.data)),
-        ("linear", "Synthetic linear world", linear, 1000),
+    for name, title, env, policies, rounds in (
+        ("digits", "Handwritten digits", digits, report.POLICIES, len(digits.data)),
+        ("linear", "Synthetic linear world", linear, ("FGTS", "LinUCB", "LinTS"), 1000),
     ):
         found[name] = report.compare(
-            title, env, out / name, rounds=rounds, runs=runs, seed=seed, diagnose=env is linear
+            title, env, out / name, policies, rounds=rounds, runs=runs, seed=seed, diagnose=env is linear
         )
         if not as_json:
             report.show(found[name])

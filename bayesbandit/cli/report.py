@@ -3,6 +3,7 @@
 import json
 import math
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ Report = dict[str, Any]
 """Plain values, printed as they are by --json."""
 
 PLOT, RESULT = "regret.png", "result.nc"
+POLICIES = ("FGTS", "LinUCB", "LinTS", "Greedy", "Uniform")
 CHAINS, DRAWS = 4, 1000
 
 _SAMPLER = """\
@@ -37,10 +39,18 @@ def check_folder(out: Path) -> None:
 
 
 def compare(
-    title: str, env: Environment, out: Path, *, rounds: int, runs: int, seed: int, diagnose: bool = False
+    title: str,
+    env: Environment,
+    out: Path,
+    names: Sequence[str] = POLICIES,
+    *,
+    rounds: int,
+    runs: int,
+    seed: int,
+    diagnose: bool = False,
 ) -> Report:
-    """Simulate, and write the plot and the result into `out`."""
-    policies = {kind.__name__: kind() for kind in (bb.FGTS, bb.LinUCB, bb.LinTS, bb.Greedy, bb.Uniform)}
+    """Simulate the named policies, and write the plot and the result into `out`."""
+    policies = {name: getattr(bb, name)() for name in names}
     result = bb.simulate(env, policies, rounds=rounds, runs=runs, seed=seed)
     _write(result, title, out)
     return {
