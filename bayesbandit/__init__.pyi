@@ -1,5 +1,8 @@
-from . import envs, priors, samplers
-from .core.checks import InputError
+from . import envs, priors, recipes, samplers
+from .analysis.comparison import compare_samplers
+from .analysis.diagnosis import Diagnosis, diagnose
+from .core.checks import InputError, SamplerError
+from .core.history import History
 from .core.protocols import Environment, Offer, Policy, Problem, Rounds
 from .policies import FGTS, Greedy, LinTS, LinUCB, Uniform
 from .runtime.agent import Agent, Decision
@@ -10,8 +13,10 @@ __all__ = [
     "FGTS",
     "Agent",
     "Decision",
+    "Diagnosis",
     "Environment",
     "Greedy",
+    "History",
     "InputError",
     "LinTS",
     "LinUCB",
@@ -20,10 +25,14 @@ __all__ = [
     "Problem",
     "Result",
     "Rounds",
+    "SamplerError",
     "Uniform",
+    "compare_samplers",
+    "diagnose",
     "envs",
     "load_result",
     "priors",
+    "recipes",
     "samplers",
     "simulate",
 ]

@@ -25,7 +25,7 @@ def assemble(**groups: xr.Dataset) -> Any:
 
 def group(data: Any, name: str) -> xr.Dataset:
     """One group as a plain dataset, empty if there is none."""
-    if name not in data:
+    if not hasattr(data, "groups") or name not in data:
         return xr.Dataset()
     return data[name].to_dataset() if isinstance(data, xr.DataTree) else data[name]
 

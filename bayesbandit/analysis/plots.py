@@ -4,6 +4,7 @@ from itertools import cycle
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import seaborn as sns
 import xarray as xr
 from matplotlib.axes import Axes
@@ -36,6 +37,27 @@ def regret_curves(regret: xr.DataArray, ax: Axes | None = None) -> Axes:
     ax.set(xlabel="Round", ylabel="Cumulative regret" + (f" (mean of {runs} runs ± s.e.)" if runs > 1 else ""))
     ax.margins(x=0)
     ax.set_ylim(bottom=0)
+    ax.legend(frameon=False)
+    sns.despine(ax=ax)
+    return ax
+
+
+def speed_and_error(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Each sampler's two errors against its effective draws a second."""
+    ax = new_axes(ax)
+    errors = table[["mean_error", "variance_error"]].abs()
+    for column, label, marker, colour in zip(
+        errors, ("Mean, in posterior sd", "Variance, relative"), "os", sns.color_palette("colorblind"), strict=False
+    ):
+        ax.scatter(table.ess_per_second, errors[column], marker=marker, color=colour, label=label, zorder=2)
+    ax.vlines(table.ess_per_second, errors.min(axis=1), errors.max(axis=1), color="0.8", zorder=1)
+    for name, speed, error, biased in zip(
+        table.index, table.ess_per_second, errors.max(axis=1), table.biased, strict=True
+    ):
+        text = as_text(name) + (" (biased)" if biased else "")
+        ax.annotate(text, (speed, error), xytext=(0, 7), textcoords="offset points", ha="center", fontsize="small")
+    ax.set(xscale="log", yscale="log", xlabel="Effective draws a second", ylabel="Error against the reference")
+    ax.margins(0.15)
     ax.legend(frameon=False)
     sns.despine(ax=ax)
     return ax

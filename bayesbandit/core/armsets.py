@@ -39,6 +39,7 @@ class ArmSets(NamedTuple):
         weights: The number of rounds that each slot stands for.
         fingerprints: A hash of each slot's set.
         filled: The number of slots in use.
+        varied: Whether there has been more than one distinct set.
         rounds: The sum of the weights.
         latest: The last offer added.
         key: Decides which sets stay.
@@ -48,6 +49,7 @@ class ArmSets(NamedTuple):
     weights: Float[Array, " slots"]
     fingerprints: UInt64[Array, " slots"]
     filled: Int[Array, ""]
+    varied: Bool[Array, ""]
     rounds: Int[Array, ""]
     latest: Offer
     key: PRNGKeyArray
@@ -68,7 +70,7 @@ class ArmSets(NamedTuple):
         )
         latest = Offer(jnp.zeros((*arms, problem.dim)), jnp.ones(problem.arms, bool))
         zero = jnp.zeros((), int)
-        return cls(segments, jnp.zeros(slots), jnp.zeros(slots, jnp.uint64), zero, zero, latest, key)
+        return cls(segments, jnp.zeros(slots), jnp.zeros(slots, jnp.uint64), zero, jnp.array(False), zero, latest, key)
 
     def spans(self) -> Iterator[tuple[int, int, Segment]]:
         """Each segment, after its first slot and the slot past its last."""
@@ -99,6 +101,7 @@ class ArmSets(NamedTuple):
             weights=weights,
             fingerprints=self.fingerprints.at[target].set(fingerprint, mode="drop"),
             filled=jnp.maximum(self.filled, slot + 1),
+            varied=self.varied | ((self.rounds > 0) & (self.fingerprints[0] != fingerprint)),
             rounds=self.rounds + 1,
             latest=offer,
         )

@@ -17,6 +17,10 @@ class InputError(ValueError):
     """Bad input. It is raised before any state changes."""
 
 
+class SamplerError(RuntimeError):
+    """A chain has stalled or diverged, or a policy's scores are not numbers, so its choices would mean nothing."""
+
+
 def _scalar(value: Any) -> Any:
     """Unwrap a zero-dimensional NumPy or JAX array."""
     return value.item() if getattr(value, "shape", None) == () else value
@@ -57,6 +61,13 @@ def integer(name: str, value: Any, *, least: int = 1, most: float = math.inf) ->
 def optional_integer(name: str, value: Any, *, least: int = 1) -> int | None:
     """`integer`, or None."""
     return None if value is None else integer(name, value, least=least)
+
+
+def flag(name: str, value: Any) -> bool:
+    """True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True or False; got {value!r}")
+    return bool(value)
 
 
 def seed(value: Any) -> int:

@@ -35,6 +35,8 @@ def _is_default(value: Any, default: Any) -> bool:
 
 
 def _brief(value: Any) -> str:
+    if inspect.isfunction(value) or inspect.isclass(value):
+        return value.__name__
     if not hasattr(value, "shape"):
         return repr(value)
     return repr(np.asarray(value).tolist()) if value.size <= 12 else f"<array {value.shape}>"

@@ -22,9 +22,17 @@ class Draws(NamedTuple):
     Attributes:
         sites: Each site's values by chain and draw. "theta" is (chains, draws, blocks, dim).
         facts: The sampler's report for each chain and draw.
-        settings: The sampler's name, and the β and λ in force.
+        sampler: Its name and settings.
+        adjusted: Whether it is unbiased in the long run.
+        inverse_temperature: The β in force.
+        feel_good: The λ in force.
+        seconds: The time that sampling took, without compilation.
     """
 
     sites: dict[str, Array]
     facts: Facts
-    settings: dict[str, Any]
+    sampler: str
+    adjusted: bool
+    inverse_temperature: float
+    feel_good: float
+    seconds: float

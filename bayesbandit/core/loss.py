@@ -5,6 +5,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from bayesbandit.core.ridge import Ridge
+
 # Thompson sampling has β = 1/(2σ²). Draws sixteen times colder lose less, and leave exploring to the feel-good term.
 COLDNESS = 8.0
 
@@ -15,17 +17,14 @@ class Loss(NamedTuple):
     inverse_temperature: float | None
     feel_good: float | None
     clip: float | None
+    automatic_clip: bool
     smooth: float | None
     horizon: int | None
     memory: int | None
 
-    def beta(self, noise_variance: Float[Array, ""]) -> Float[Array, ""]:
-        """β as given, or 8/σ̂²."""
-        given = self.inverse_temperature
-        return COLDNESS / noise_variance if given is None else jnp.asarray(given, float)
-
-    def lambda_(self, noise_variance: Float[Array, ""], rounds: Float[Array, ""]) -> Float[Array, ""]:
-        """λ as given, or σ̂/√T, where the rounds so far stand in for a horizon that is unknown or past."""
-        if self.feel_good is not None:
-            return jnp.asarray(self.feel_good, float)
-        return jnp.sqrt(noise_variance / jnp.maximum(rounds, self.horizon or 1))
+    def temperatures(self, fit: Ridge, coldness: float = COLDNESS) -> tuple[Float[Array, ""], Float[Array, ""]]:
+        """β and λ as given, or coldness/σ̂² and σ̂/√T. The rounds so far stand in for a T that is unknown or past."""
+        noise, horizon = fit.noise_variance, jnp.maximum(fit.statistics.rounds, self.horizon or 1)
+        beta = coldness / noise if self.inverse_temperature is None else self.inverse_temperature
+        lambda_ = jnp.sqrt(noise / horizon) if self.feel_good is None else self.feel_good
+        return jnp.asarray(beta, float), jnp.asarray(lambda_, float)

@@ -68,6 +68,11 @@ class Offer(NamedTuple):
         """The block of θ that this arm's reward tells about, and the arm's features."""
         return (arm, self.features) if self.per_arm else (jnp.zeros_like(arm), self.features[arm])
 
+    def gradient(self, arm: Int[Array, ""]) -> Float[Array, "blocks dim"]:
+        """The gradient in θ of this arm's a·θ."""
+        block, features = self.played(arm)
+        return jnp.zeros((self.mask.size if self.per_arm else 1, features.size)).at[block].set(features)
+
 
 class Rounds(NamedTuple):
     """A block of rounds, each field with the round as its first axis. Policies see the offers alone.

@@ -27,6 +27,8 @@ def build(spec: Any) -> Any:
     """The inverse of `describe`. It builds none but the library's own components."""
     if not isinstance(spec, dict):
         return spec
+    if "recipe" in spec:
+        return getattr(bayesbandit.recipes, checks.one_of("recipe", spec["recipe"], bayesbandit.recipes.__all__))
     classes = _classes()
     arguments = {name: build(value) for name, value in spec["arguments"].items()}
     return classes[checks.one_of("saved class", spec["class"], classes)](**arguments)
@@ -39,6 +41,9 @@ def _plain(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, tuple):
         return [_plain(item) for item in value]
+    for name in bayesbandit.recipes.__all__:
+        if value is getattr(bayesbandit.recipes, name):
+            return {"recipe": name}
     for name, cls in _classes().items():
         if type(value) is cls and value.savable:
             return {"class": name, "arguments": {key: _plain(item) for key, item in value.arguments().items()}}

@@ -2,50 +2,94 @@
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from bayesbandit.core import checks
 from bayesbandit.core.component import Component
 from bayesbandit.core.protocols import Problem, Rounds
-from bayesbandit.envs.synthetic import all_offered, gaussian_rewards, instance_key, unit_vectors
+from bayesbandit.envs.synthetic import all_offered, bernoulli_rewards, gaussian_rewards, instance_key, unit_vectors
 
 
 class Linear(Component):
-    """Each round offers new unit vectors a, whose mean reward is a·θ + Uniform(−ζ, ζ) for a unit θ.
+    """Each round offers new unit vectors a, whose mean reward is a·θ + Uniform(−ζ, ζ) for a random θ.
 
     Args:
         dim: The number of features.
         arms: The number of arms in a round.
-        noise: The standard deviation of a reward about its mean.
+        noise: The standard deviation of a reward about its mean, or with `degrees_of_freedom` the scale.
         misspecification: ζ.
+        norm: ‖θ‖.
+        nonzero: How many of θ's weights are not zero. Left out, all of them.
+        degrees_of_freedom: Makes the noise Student-t.
+        clicks: Makes rewards Bernoulli, with the mean above as their log odds. They have no `noise`.
+        arm_spread: Makes the arms named. A round brings one unit context, and each arm's weights are θ plus a
+            vector of its own of this length.
         seed: Fixes one θ for all runs. None draws a new one for each.
     """
 
     dim: int = eqx.field(static=True)
     arms: int = eqx.field(static=True)
-    noise: float
+    noise: float | None
     misspecification: float
+    norm: float
+    nonzero: int | None = eqx.field(static=True)
+    degrees_of_freedom: float | None
+    clicks: bool = eqx.field(static=True)
+    arm_spread: float | None
     seed: int | None = eqx.field(static=True)
 
     def __init__(
-        self, *, dim: int, arms: int, noise: float, misspecification: float = 0.0, seed: int | None = None
+        self,
+        *,
+        dim: int,
+        arms: int,
+        noise: float | None = None,
+        misspecification: float = 0.0,
+        norm: float = 1.0,
+        nonzero: int | None = None,
+        degrees_of_freedom: float | None = None,
+        clicks: bool = False,
+        arm_spread: float | None = None,
+        seed: int | None = None,
     ) -> None:
         self.dim = checks.integer("dim", dim)
         self.arms = checks.integer("arms", arms)
-        self.noise = checks.number("noise", noise, least=0)
+        self.clicks = checks.flag("clicks", clicks)
+        if clicks and (noise, degrees_of_freedom) != (None, None):
+            raise checks.InputError("clicks are Bernoulli, and take neither noise nor degrees_of_freedom")
+        self.noise = None if clicks else checks.number("noise", noise, least=0)
         self.misspecification = checks.number("misspecification", misspecification, least=0)
+        self.norm = checks.number("norm", norm, least=0)
+        self.nonzero = None if nonzero is None else checks.integer("nonzero", nonzero, most=self.dim)
+        self.degrees_of_freedom = checks.optional_number("degrees_of_freedom", degrees_of_freedom, above=1)
+        self.arm_spread = checks.optional_number("arm_spread", arm_spread, least=0)
         self.seed = None if seed is None else checks.seed(seed)
 
     @property
     def problem(self) -> Problem:
-        return Problem(arms=self.arms, dim=self.dim)
+        return Problem(arms=self.arms, dim=self.dim, per_arm=self.arm_spread is not None)
 
-    def init(self, key: PRNGKeyArray, rounds: int) -> Float[Array, " dim"]:
-        return unit_vectors(instance_key(key, self.seed), self.dim)
+    def init(self, key: PRNGKeyArray, rounds: int) -> Float[Array, "*arms dim"]:
+        weights_key, places_key, own_key = jax.random.split(instance_key(key, self.seed), 3)
+        theta = self.norm * unit_vectors(weights_key, self.nonzero or self.dim)
+        if self.nonzero is not None:
+            theta = jax.random.permutation(places_key, jnp.pad(theta, (0, self.dim - self.nonzero)))
+        if self.arm_spread is None:
+            return theta
+        return theta[None] + self.arm_spread * unit_vectors(own_key, self.arms, self.dim)
 
-    def block(self, theta: Float[Array, " dim"], key: PRNGKeyArray, times: Int[Array, " rounds"]) -> Rounds:
+    def block(self, theta: Float[Array, "*arms dim"], key: PRNGKeyArray, times: Int[Array, " rounds"]) -> Rounds:
         arms_key, error_key, noise_key = jax.random.split(key, 3)
-        features = unit_vectors(arms_key, len(times), self.arms, self.dim)
-        errors = self.misspecification * jax.random.uniform(error_key, features.shape[:2], minval=-1)
-        means = features @ theta + errors
-        return all_offered(features, means, gaussian_rewards(noise_key, means, self.noise))
+        rounds = len(times)
+        features = unit_vectors(arms_key, rounds, *(() if self.problem.per_arm else (self.arms,)), self.dim)
+        errors = self.misspecification * jax.random.uniform(error_key, (rounds, self.arms), minval=-1)
+        means = features @ theta.T + errors
+        if self.noise is None:
+            means = jax.nn.sigmoid(means)
+            rewards = bernoulli_rewards(noise_key, means)
+        elif self.degrees_of_freedom is None:
+            rewards = gaussian_rewards(noise_key, means, self.noise)
+        else:
+            rewards = means + self.noise * jax.random.t(noise_key, self.degrees_of_freedom, (rounds, 1))
+        return all_offered(features, means, rewards)

@@ -1,20 +1,28 @@
 """Feel-good Thompson sampling (Zhang, "Feel-Good Thompson Sampling for Contextual Bandits and Reinforcement
 Learning"), over the linear policies of a prior."""
 
+import time
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
 from bayesbandit.core import checks
+from bayesbandit.core.checks import InputError
 from bayesbandit.core.component import Component
 from bayesbandit.core.draws import Draws, Request
+from bayesbandit.core.history import History
 from bayesbandit.core.loss import Loss
 from bayesbandit.core.protocols import Facts, Offer, Problem
-from bayesbandit.priors import Gaussian
-from bayesbandit.samplers.chains import run_chains
-from bayesbandit.samplers.driver import Chain, Sampler
+from bayesbandit.priors import Finite, Gaussian
+from bayesbandit.priors.base import Prior
+from bayesbandit.priors.model import Model
+from bayesbandit.samplers import Auto, Exact, exact
+from bayesbandit.samplers.base import Sampler
 from bayesbandit.samplers.registry import resolve
 
 
@@ -22,7 +30,7 @@ class State(NamedTuple):
     """What the prior keeps of the data, and the chain that follows its posterior."""
 
     belief: Any
-    chain: Chain
+    chain: Any
 
 
 class FGTS(Component):
@@ -34,16 +42,18 @@ class FGTS(Component):
 
     Args:
         prior: One of `bb.priors`; `Gaussian()` if left out.
-        sampler: A name, or one of `bb.samplers`.
-        inverse_temperature: β. Left out, 8/σ̂², with σ̂ the estimated noise.
+        model: In place of a prior, a NumPyro model of a `bb.History` with a site `theta`, as in `bb.recipes`.
+        sampler: A name, one of `bb.samplers`, or a NumPyro kernel class.
+        inverse_temperature: β. Left out, 8/σ̂² (1/σ̂² for a model), with σ̂ the estimated noise.
         feel_good: λ; 0 is Thompson sampling. Left out, σ̂/√t after t rounds.
-        clip: A number, None for no clip, or "auto" to clip only where the posterior could be improper.
+        clip: A number, None for no clip, or "auto" for none under a prior and the largest |reward| under a model.
         smooth: The temperature, in units of reward, of a soft maximum to use in place of the plain one.
         horizon: T, if it is known. An automatic λ is then σ̂/√T.
         memory: How many distinct arm sets to keep; past that a sample stands for them. None keeps all.
     """
 
-    prior: Gaussian
+    prior: Prior | None
+    model: Callable[[History], Any] | None = eqx.field(static=True)
     sampler: Sampler
     inverse_temperature: float | None
     feel_good: float | None
@@ -55,8 +65,9 @@ class FGTS(Component):
 
     def __init__(
         self,
-        prior: Gaussian | None = None,
+        prior: Prior | None = None,
         *,
+        model: Callable[[History], Any] | None = None,
         sampler: Any = "auto",
         inverse_temperature: float | None = None,
         feel_good: float | None = None,
@@ -65,9 +76,13 @@ class FGTS(Component):
         horizon: int | None = None,
         memory: int | None = 4096,
     ) -> None:
-        if not isinstance(prior, Gaussian | None):
-            raise checks.InputError(f"prior must be one of bb.priors, such as bb.priors.Gaussian(); got {prior!r}")
-        self.prior = Gaussian() if prior is None else prior
+        if not isinstance(prior, Prior | None):
+            raise InputError(f"prior must be one of bb.priors, such as bb.priors.Gaussian(); got {prior!r}")
+        if model is not None and prior is not None:
+            raise InputError("give a prior or a model, not both: a model states its own prior")
+        if model is not None and not callable(model):
+            raise InputError(f"model must be a function of a history, such as bb.recipes.sparse; got {model!r}")
+        self.prior, self.model = Gaussian() if prior is None and model is None else prior, model
         self.sampler = resolve(sampler)
         self.inverse_temperature = checks.optional_number("inverse_temperature", inverse_temperature, above=0)
         self.feel_good = checks.optional_number("feel_good", feel_good, least=0)
@@ -76,6 +91,7 @@ class FGTS(Component):
         self.smooth = checks.optional_number("smooth", smooth, above=0)
         self.horizon = checks.optional_integer("horizon", horizon)
         self.memory = checks.optional_integer("memory", memory)
+        self._concrete(self.sampler)
 
     @property
     def clip(self) -> float | str | None:
@@ -83,25 +99,68 @@ class FGTS(Component):
 
     @property
     def loss(self) -> Loss:
-        return Loss(self.inverse_temperature, self.feel_good, self.fixed_clip, self.smooth, self.horizon, self.memory)
+        numbers = self.inverse_temperature, self.feel_good, self.fixed_clip
+        return Loss(*numbers, self.automatic_clip, self.smooth, self.horizon, self.memory)
+
+    @property
+    def reward_range(self) -> tuple[float, float] | None:
+        """The rewards that the model's likelihood allows, if it says."""
+        return getattr(getattr(self.model, "func", self.model), "reward_range", None)
 
     def init(self, problem: Problem, key: PRNGKeyArray) -> State:
         belief_key, chain_key = jax.random.split(key)
-        belief = self.prior.init(problem, self.loss, belief_key)
-        return State(belief, self.sampler.init(self.prior.target(belief, self.loss), chain_key))
+        belief = self._prior.init(problem, self.loss, belief_key)
+        return State(belief, self._concrete(self.sampler).init(self.target(belief), chain_key))
 
     def choose(self, state: State, offer: Offer, key: PRNGKeyArray) -> tuple[State, Array, Facts]:
-        target = self.prior.target(state.belief, self.loss)
-        chain, facts = self.sampler.advance(state.chain, target, key)
-        return State(state.belief, chain), offer.scores(target.theta(chain.z)), facts
+        sampler, target = self._concrete(self.sampler), self.target(state.belief)
+        chain, facts = sampler.advance(state.chain, target, key)
+        scores = jnp.where(sampler.sound(chain), offer.scores(target.theta(chain.z)), jnp.nan)
+        return State(state.belief, chain), scores, facts
 
     def update(self, state: State, offer: Offer, arm: Array, reward: Array) -> tuple[State, Facts]:
-        return State(self.prior.update(state.belief, self.loss, offer, arm, reward), state.chain), {}
+        return State(self._prior.update(state.belief, self.loss, offer, arm, reward), state.chain), {}
+
+    def target(self, belief: Any) -> Any:
+        """The posterior, as a sampler sees it."""
+        return self._prior.target(belief, self.loss)
+
+    def fault(self, state: State) -> Exception:
+        """Why `choose` gave scores of NaN."""
+        return self._concrete(self.sampler).fault(state.chain)
 
     def posterior(self, state: State, request: Request, key: PRNGKeyArray) -> Draws:
-        sampler = (self.sampler if request.sampler is None else resolve(request.sampler)).offline()
-        target = self.prior.target(state.belief, self.loss)
-        z, facts = run_chains(sampler, target, key, chains=request.chains, draws=request.draws, warmup=request.warmup)
-        beta, lambda_ = self.prior.temperatures(state.belief, self.loss)
-        settings = {"sampler": repr(sampler), "inverse_temperature": float(beta), "feel_good": float(lambda_)}
-        return Draws({"theta": jax.vmap(jax.vmap(target.theta))(z)}, facts, settings)
+        sampler = self._concrete(self.sampler if request.sampler is None else resolve(request.sampler), online=False)
+        target = self.target(state.belief)
+        if isinstance(sampler, Exact) and not target.exact:
+            raise InputError(exact.REFUSAL)
+        compiled = _sample.lower(sampler, target, key, request.chains, request.draws, request.warmup).compile()
+        began = time.perf_counter()
+        sites, facts = jax.block_until_ready(compiled(sampler, target, key))
+        seconds, (beta, lambda_) = time.perf_counter() - began, self._prior.temperatures(state.belief, self.loss)
+        return Draws(sites, facts, repr(sampler), sampler.adjusted, float(beta), float(lambda_), seconds)
+
+    @property
+    def _prior(self) -> Prior:
+        return self.prior or Model(self.model)  # type: ignore[arg-type]
+
+    def _concrete(self, sampler: Sampler, online: bool = True) -> Sampler:
+        """What this sampler comes to under this prior."""
+        if isinstance(self.prior, Finite):
+            if not isinstance(sampler, Auto | Exact):
+                raise InputError(f"a finite prior has no gradient for {sampler!r} to follow; its draws are exact")
+            return Exact()
+        if isinstance(sampler, Exact) and self.model is not None:
+            raise InputError(exact.REFUSAL)
+        return sampler.stand_in(gaussian=self.model is None, online=online) if isinstance(sampler, Auto) else sampler
+
+
+@partial(jax.jit, static_argnames=("chains", "draws", "warmup"))
+def _sample(
+    sampler: Sampler, target: Any, key: PRNGKeyArray, chains: int, draws: int, warmup: int
+) -> tuple[dict[str, Array], Facts]:
+    z, facts = sampler.chains(target, key, chains, draws, warmup)
+    # Without a momentum of its own, a draw gets a fresh one, so that ArviZ's energy plot works for every sampler.
+    kinetic = jax.random.gamma(jax.random.fold_in(key, 1), z[0, 0].size / 2, (chains, draws))
+    defaults = {"energy": kinetic - facts["lp"], "diverging": jnp.zeros((chains, draws), bool)}
+    return jax.lax.map(jax.vmap(target.sites), z), defaults | facts

@@ -1,5 +1,7 @@
 """Linear Thompson sampling."""
 
+import time
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
@@ -26,18 +28,18 @@ class LinTS(RidgePolicy):
         self.scale = checks.optional_number("scale", scale, least=0)
 
     def choose(self, fit: Ridge, offer: Offer, key: PRNGKeyArray) -> tuple[Ridge, Array, Facts]:
-        return fit, offer.scores(self._draw(fit, key)), {}
+        theta = fit.mean + self._spread(fit) * jnp.matvec(fit.root, jax.random.normal(key, fit.mean.shape))
+        return fit, offer.scores(theta), {}
 
     def posterior(self, fit: Ridge, request: Request, key: PRNGKeyArray) -> Draws:
         if request.sampler not in (None, "auto", "exact"):
             raise checks.InputError("LinTS draws exactly and takes no sampler; use FGTS(feel_good=0) to try one")
-        keys = jax.random.split(key, (request.chains, request.draws))
-        theta = jax.vmap(jax.vmap(lambda key: self._draw(fit, key)))(keys)
+        began, z = time.perf_counter(), jax.random.normal(key, (2, request.chains, request.draws, *fit.mean.shape))
+        theta = fit.mean[None, None] + self._spread(fit) * jnp.einsum("bij,cdbj->cdbi", fit.root, z[0])
+        potential, kinetic = (z**2).sum((-2, -1)) / 2
+        facts = {"lp": -potential, "energy": potential + kinetic, "diverging": jnp.zeros(potential.shape, bool)}
         beta = float(0.5 / jnp.square(self._spread(fit)))
-        return Draws({"theta": theta}, {}, {"sampler": "Exact()", "inverse_temperature": beta, "feel_good": 0.0})
+        return Draws({"theta": theta}, facts, "Exact()", True, beta, 0.0, time.perf_counter() - began)
 
     def _spread(self, fit: Ridge) -> Array | float:
         return jnp.sqrt(fit.noise_variance) if self.scale is None else self.scale
-
-    def _draw(self, fit: Ridge, key: PRNGKeyArray) -> Array:
-        return fit.mean + self._spread(fit) * jnp.matvec(fit.root, jax.random.normal(key, fit.mean.shape))

@@ -10,13 +10,13 @@ from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from bayesbandit.core import checks, ridge
 from bayesbandit.core.armsets import ArmSets
-from bayesbandit.core.component import Component
 from bayesbandit.core.loss import Loss
 from bayesbandit.core.optimism import Optimism
 from bayesbandit.core.protocols import Offer, Problem
 from bayesbandit.core.ridge import Penalty, Ridge
 from bayesbandit.core.statistics import Statistics
 from bayesbandit.core.target import TiltedGaussian
+from bayesbandit.priors.base import Prior
 
 
 class Belief(NamedTuple):
@@ -26,7 +26,7 @@ class Belief(NamedTuple):
     sets: ArmSets
 
 
-class Gaussian(Component):
+class Gaussian(Prior):
     """θ ~ N(mean, scale²), each weight on its own.
 
     Args:
@@ -57,18 +57,16 @@ class Gaussian(Component):
             shifted, has_mean = ridge.literal(statistics, automatic.ridge, self.mean), jnp.any(self.mean != 0)
             return jax.tree.map(partial(jnp.where, has_mean), shifted, automatic)
         # The noise is judged under the automatic penalty, since this one depends on the noise.
-        beta = loss.beta(ridge.solve(statistics, automatic).noise_variance)
+        beta, _ = loss.temperatures(ridge.solve(statistics, automatic))
         return ridge.literal(statistics, 1 / (2 * beta * self.scale**2), self.mean)
 
     def temperatures(self, belief: Belief, loss: Loss) -> tuple[Float[Array, ""], Float[Array, ""]]:
-        """The β and λ in force."""
-        fit = belief.fit
-        beta = loss.beta(fit.noise_variance)
+        beta, lambda_ = loss.temperatures(belief.fit)
         if self.scale is not None:  # β may move only when the ridge does, or the prior would move too
-            beta = jnp.mean(1 / (2 * fit.penalty.ridge * self.scale**2))
-        return beta, loss.lambda_(fit.noise_variance, fit.statistics.rounds)
+            beta = jnp.mean(1 / (2 * belief.fit.penalty.ridge * self.scale**2))
+        return beta, lambda_
 
     def target(self, belief: Belief, loss: Loss) -> TiltedGaussian:
         fit, (beta, lambda_) = belief.fit, self.temperatures(belief, loss)
         optimism = Optimism(belief.sets, loss.clip, loss.smooth, fit.penalty, active=lambda_ != 0)
-        return TiltedGaussian(fit.mean, fit.root, (2 * beta) ** -0.5, beta * lambda_, optimism)
+        return TiltedGaussian(fit.mean, fit.root, beta, beta * lambda_, optimism)

@@ -3,6 +3,7 @@
 import threading
 import uuid
 import warnings
+from collections import deque
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,8 @@ from bayesbandit.core.protocols import Offer, Policy
 from bayesbandit.runtime import posterior, steps
 from bayesbandit.runtime.layout import Layout
 from bayesbandit.runtime.live import Live
+
+_RECENT = 10_000  # the rounds that `posterior` reports as observed data
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,8 @@ class Agent:
         self._live: Live | None = None
         self._pending: dict[str, tuple[Offer, int]] = {}
         self._turns, self._prefix = 0, uuid.uuid4().hex[:16]
+        self._recent_arms: deque[int] = deque(maxlen=_RECENT)
+        self._recent_rewards: deque[float] = deque(maxlen=_RECENT)
         self._lock = threading.RLock()
 
     @property
@@ -94,14 +99,15 @@ class Agent:
     def update(self, decision: Decision | str, reward: float) -> None:
         """Learn from the reward of a decision, or of its id. Rewards may come late and in any order."""
         id_ = decision.id if isinstance(decision, Decision) else decision
-        reward = float(checks.array("reward", reward, ()))
+        reward = float(steps.within_range(self.policy, checks.array("reward", reward, ())))
         with self._lock:
             if self._live is None or not isinstance(id_, str) or id_ not in self._pending:
                 raise InputError(
                     f"no decision {id_!r} awaits a reward: it has had one, was dropped, or is not this agent's"
                 )
             self._live.update(*self._pending[id_], reward)
-            del self._pending[id_]
+            self._recent_arms.append(self._pending.pop(id_)[1])
+            self._recent_rewards.append(reward)
 
     @steps.in_float64
     def fit(self, features: Any, chosen: Any, rewards: Any) -> "Agent":
@@ -112,7 +118,7 @@ class Agent:
             chosen: Each round's arm: its row, or its name.
             rewards: Each round's reward.
         """
-        paid = checks.array("rewards", rewards, ("rounds",))
+        paid = steps.within_range(self.policy, checks.array("rewards", rewards, ("rounds",)))
         with self._lock:
             layout, offers = self._layout.read(features, rounds=len(paid))
             arms = layout.indices("chosen", chosen, offers.mask.shape[-1])
@@ -120,11 +126,15 @@ class Agent:
                 raise InputError(f"chosen has {len(arms)} rounds, and rewards has {len(paid)}")
             live = self._live or Live(self._policy, self.seed, offers)
             live.absorb(offers, arms.astype(np.int64), paid)
+            self._recent_arms.extend(arms[-_RECENT:])
+            self._recent_rewards.extend(paid[-_RECENT:])
             self._layout, self._live, self._turns = layout, live, self._turns + len(paid)
         return self
 
     @steps.in_float64
-    def posterior(self, *, draws: int = 1000, chains: int = 4, warmup: int = 300, sampler: Any = None) -> Any:
+    def posterior(
+        self, *, draws: int = 1000, chains: int = 4, warmup: int = 300, sampler: Any = None, seed: int | None = None
+    ) -> Any:
         """Draws from the policy's current posterior, as ArviZ data. The agent's own chain is left alone.
 
         Args:
@@ -132,14 +142,16 @@ class Agent:
             chains: The number of chains, which start far apart.
             warmup: The draws that each chain first spends on finding its step size.
             sampler: Another sampler than the policy's own.
+            seed: Another seed than the agent's.
         """
         with self._lock:
             if (live := self._live) is None:
                 raise InputError("this agent has seen no features yet, so θ has no shape; call choose or fit first")
             request = posterior.request(self.policy, live.problem, draws, chains, warmup, sampler)
             labels = posterior.Labels(self._layout.feature_names, self._layout.arms)
-            key = live.key(steps.Purpose.POSTERIOR)
-            return posterior.sample(self._policy, live.state, live.problem, request, labels, key)
+            past = posterior.Past(self._recent_arms, self._recent_rewards, live.rounds)
+            key = steps.key_for(self.seed if seed is None else checks.seed(seed), 0, int(steps.Purpose.POSTERIOR))
+            return posterior.sample(self._policy, live.state, live.problem, request, labels, past, key)
 
     def __repr__(self) -> str:
         arms = "" if self.arms is None else f", {len(self.arms)} named arms"

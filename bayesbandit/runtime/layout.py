@@ -35,7 +35,7 @@ class Layout:
         names = _names("arms", arms)
         if len(set(names)) < len(names):
             raise InputError(f"arms has {next(name for name in names if names.count(name) > 1)!r} twice")
-        return cls(names, bool(checks.one_of("value for intercept", intercept, (False, True))))
+        return cls(names, checks.flag("intercept", intercept))
 
     @property
     def feature_names(self) -> list[Hashable]:

@@ -51,7 +51,7 @@ class Live:
         offer = self._make_room(offer, 0)
         self.state, arm = _choose(self.policy, self.state, offer, self._key, turn)
         if (index := int(arm)) < 0:
-            raise FloatingPointError("the policy's scores are NaN; check the scale of the data and any step_size")
+            raise steps.fault(self.policy, self.state)
         return index
 
     def update(self, offer: Offer, arm: int, reward: float) -> None:

@@ -13,9 +13,8 @@ from bayesbandit.core.draws import Request
 from bayesbandit.core.protocols import Problem
 
 _NOTE = (
-    "Draws from the distribution that the policy acts on. Unless feel_good is 0 and inverse_temperature is "
-    "1/(2 x the noise variance), it is colder than the Bayesian posterior or tilted towards optimism, and its "
-    "intervals are not credible intervals."
+    "These are the draws that the policy acts on. Unless feel_good is 0 and inverse_temperature is 1/(2 x the noise "
+    "variance), they are colder than Bayes' rule or tilted towards optimism, and give no credible intervals."
 )
 
 
@@ -24,6 +23,14 @@ class Labels(NamedTuple):
 
     features: Sequence[Any] | None
     arms: Sequence[Any] | None
+
+
+class Past(NamedTuple):
+    """The played arms' numbers and the rewards of the last rounds, and how many rounds there were in all."""
+
+    arms: Any
+    rewards: Any
+    rounds: int
 
 
 def request(policy: Any, problem: Problem, draws: int, chains: int, warmup: int, sampler: Any) -> Request:
@@ -37,15 +44,32 @@ def request(policy: Any, problem: Problem, draws: int, chains: int, warmup: int,
     return Request(draws, chains, warmup, sampler)
 
 
-def sample(policy: Any, state: Any, problem: Problem, request: Request, labels: Labels, key: PRNGKeyArray) -> Any:
-    draws = policy.posterior(state, request, key)
-    by_draw = ("chain", "draw")
+def sample(
+    policy: Any, state: Any, problem: Problem, request: Request, labels: Labels, past: Past, key: PRNGKeyArray
+) -> Any:
+    draws, by_draw = policy.posterior(state, request, key), ("chain", "draw")
     coords: dict[str, Any] = {"chain": np.arange(request.chains), "draw": np.arange(request.draws)}
     axes = {"arm": list(labels.arms or range(problem.arms))} if problem.per_arm else {}
     axes["feature"] = list(labels.features or range(problem.dim))
-    theta = np.asarray(draws.sites["theta"]).reshape(request.chains, request.draws, *problem.theta_shape)
-    posterior = xr.Dataset({"theta": ((*by_draw, *axes), theta)}, coords | axes, draws.settings | {"note": _NOTE})
+
+    def labelled(name: str, values: np.ndarray) -> tuple[tuple[str, ...], np.ndarray]:
+        """A site shaped like θ, or like one weight vector, gets its axes."""
+        if name == "theta":
+            values = values.reshape(*values.shape[:2], *problem.theta_shape)
+        known = {problem.theta_shape: tuple(axes), (problem.dim,): ("feature",)}
+        own = tuple(f"{name}_dim_{axis}" for axis in range(values.ndim - 2))
+        return (*by_draw, *known.get(values.shape[2:], own)), values
+
+    sites = {name: labelled(name, np.asarray(draws.sites[name])) for name in ["theta", *draws.sites]}
+    settings = {name: getattr(draws, name) for name in ("sampler", "inverse_temperature", "feel_good", "seconds")}
+    posterior = xr.Dataset(sites, coords | axes, settings | {"adjusted": int(draws.adjusted), "note": _NOTE})
     stats = xr.Dataset({name: (by_draw, np.asarray(values)) for name, values in draws.facts.items()}, coords)
     if "acceptance" in stats:
         stats = stats.rename(acceptance="acceptance_rate")  # ArviZ's name for it
-    return arviz.assemble(posterior=posterior, sample_stats=stats)
+    observed = {"reward": ("round", np.asarray(past.rewards, float)), "chosen": ("round", np.asarray(past.arms, int))}
+    return arviz.assemble(
+        posterior=posterior,
+        sample_stats=stats,
+        observed_data=xr.Dataset(observed, {"round": np.arange(past.rounds - len(past.rewards), past.rounds)}),
+        constant_data=xr.Dataset({name: settings[name] for name in ("inverse_temperature", "feel_good")}),
+    )

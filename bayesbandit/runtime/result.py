@@ -62,6 +62,7 @@ class Result:
         chains: int = 4,
         warmup: int = 300,
         sampler: Any = None,
+        seed: int | None = None,
     ) -> Any:
         """The policy's posterior before a round, as ArviZ data. It is rebuilt by replaying the run.
 
@@ -70,10 +71,13 @@ class Result:
         job = self._run(policy, run)
         until = job.rounds if round is None else checks.integer("round", round, least=0, most=job.rounds)
         request = posterior.request(self.policies[policy], job.problem, draws, chains, warmup, sampler)
-        past = self.data.sel(policy=policy, run=job.number).isel(round=slice(until))
-        state = job.replay(past["arm"].values, past["reward"].values)
+        key = steps.key_for(job.seed if seed is None else checks.seed(seed), job.number, int(steps.Purpose.POSTERIOR))
+        played = self.data.sel(policy=policy, run=job.number).isel(round=slice(until))
+        past = posterior.Past(played["arm"].values, played["reward"].values, until)
         labels = posterior.Labels(getattr(self.env, "feature_names", None), getattr(self.env, "arm_names", None))
-        return posterior.sample(job.policy, state, job.problem, request, labels, job.key(steps.Purpose.POSTERIOR))
+        return posterior.sample(
+            job.policy, job.replay(past.arms, past.rewards), job.problem, request, labels, past, key
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one NetCDF file, atomically. A user's own tables, large arrays and code stay out of it."""

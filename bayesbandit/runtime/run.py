@@ -41,7 +41,7 @@ def _draw_block(env: Environment, truth: Any, key: PRNGKeyArray, times: Int[Arra
 def _play(
     policy: Policy, state: Any, block: Rounds, key: PRNGKeyArray, times: Array, first: int, last: int
 ) -> tuple[Any, Facts]:
-    """Play rows `first` to `last` of the block. The other rows of the records stay zero."""
+    """Play rows `first` to `last` of the block. It stops early if no arm is found."""
     inputs = block, jax.vmap(partial(steps.luck_of, key))(times)
 
     @jax.jit  # so that the round is traced once, for its shapes and for the loop
@@ -54,13 +54,15 @@ def _play(
         regret = jnp.where(offer.mask, means, -jnp.inf).max() - means[arm]
         return state, chosen | learnt | {"regret": regret, "reward": rewards[arm], "arm": arm.astype(jnp.int32)}
 
-    def step(index: Int[Array, ""], carry: tuple[Any, Facts]) -> tuple[Any, Facts]:
-        state, facts = play_round(carry[0], *steps.row(inputs, index))
-        return state, {name: carry[1][name].at[index].set(value) for name, value in facts.items()}
+    def step(carry: tuple[Array, Any, Facts]) -> tuple[Array, Any, Facts]:
+        index, state, records = carry
+        state, facts = play_round(state, *steps.row(inputs, index))
+        following = jnp.where(facts["arm"] < 0, last, index + 1)
+        return following, state, {name: records[name].at[index].set(value) for name, value in facts.items()}
 
     _, shapes = play_round.eval_shape(state, *steps.row(inputs, 0))
     records = {name: jnp.zeros(len(times), shape.dtype) for name, shape in shapes.items()}
-    return jax.lax.fori_loop(first, last, step, (state, records))
+    return jax.lax.while_loop(lambda carry: carry[0] < last, step, (jnp.asarray(first, int), state, records))[1:]
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,10 @@ class Run:
                 last, began = min(first + stride, count), time.perf_counter()
                 state, facts = _play(self.policy, state, block, key, times, first, last)
                 records = {name: np.asarray(values)[first:last] for name, values in facts.items()}
+                if records["arm"].min() < 0:
+                    error, round_ = steps.fault(self.policy, state), times[first + records["arm"].argmin()]
+                    raise type(error)(f"in round {round_} of run {self.number}, {error}")
+                steps.within_range(self.policy, records["reward"])
                 affordable = _SLICE_SECONDS * (last - first) / (time.perf_counter() - began)
                 first, stride = last, max(1, min(int(affordable), 8 * stride, len(times)))
                 yield records

@@ -131,18 +131,15 @@ def _play_all(name: str, jobs: list[Run], workers: int, advance: Callable[[int],
         for records in job.play():
             slices.append(records)
             advance(len(records["arm"]))
-            if stop.is_set() or records["arm"].min() < 0:
+            if stop.is_set():
                 break
-        joined = {field: np.concatenate([records[field] for records in slices]) for field in slices[0]}
-        if (broken := (joined["arm"] < 0) | ~np.isfinite(joined["regret"] + joined["reward"])).any():
-            raise FloatingPointError(
-                f"policy {name!r} has scores or rewards that are not finite in round {broken.argmax()} of run "
-                f"{job.number}; check the scale of the data and any fixed step_size"
-            )
-        return joined
+        return {field: np.concatenate([records[field] for records in slices]) for field in slices[0]}
 
     began = time.perf_counter()
-    runs = _on_threads(play, jobs, workers, stop.set)
+    try:
+        runs = _on_threads(play, jobs, workers, stop.set)
+    except (InputError, checks.SamplerError) as error:
+        raise type(error)(f"policy {name!r}: {error}") from None
     data = xr.Dataset({field: (("run", "round"), np.stack([run[field] for run in runs])) for field in runs[0]})
     data = data.map(lambda values: values.astype(np.float32) if values.dtype == bool else values)
     return data.assign(seconds=(time.perf_counter() - began) / len(jobs))

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from bayesbandit.core import memory
-from bayesbandit.core.checks import InputError
+from bayesbandit.core.checks import LARGEST, InputError, SamplerError
 from bayesbandit.core.protocols import Facts, Offer, Policy, Problem
 
 P = ParamSpec("P")
@@ -68,6 +69,19 @@ def choose(policy: Policy, state: Any, offer: Offer, luck: Luck) -> tuple[Any, I
     if jnp.shape(scores) != offer.mask.shape:
         raise InputError(f"a policy's choose must give one score an arm, {offer.mask.shape}; got {jnp.shape(scores)}")
     return state, best_arm(scores, offer.mask, luck.tie), facts
+
+
+def fault(policy: Any, state: Any) -> Exception:
+    """Why `choose` found no arm: the policy's own account, if it gives one."""
+    return policy.fault(state) if hasattr(policy, "fault") else SamplerError("the policy's scores are NaN")
+
+
+def within_range(policy: Any, rewards: np.ndarray) -> np.ndarray:
+    """Rewards that are finite, and within the policy's `reward_range` if it has one."""
+    low, high = getattr(policy, "reward_range", None) or (-LARGEST, LARGEST)
+    if (outside := ~((low <= rewards) & (rewards <= high))).any():
+        raise InputError(f"this policy needs rewards from {low:g} to {high:g}; got {rewards[outside].flat[0]:g}")
+    return rewards
 
 
 @partial(jax.jit, donate_argnames="state")

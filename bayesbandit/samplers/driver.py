@@ -1,56 +1,52 @@
-"""The driver that carries a chain from round to round, while its target changes under it.
-
-A NumPyro kernel is built and initialised afresh for every target. Only the position and the step size
-pass from one to the next, so no kernel can hold a potential, a gradient or data that has gone stale.
-"""
+"""The driver of Markov chains: from round to round while the target changes, or at length on one target."""
 
 import abc
 import math
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int, PRNGKeyArray
-from numpyro.infer.mcmc import MCMCKernel
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from bayesbandit.core import checks
-from bayesbandit.core.component import Component
 from bayesbandit.core.protocols import Facts
-from bayesbandit.core.target import Position, Potential, Target
+from bayesbandit.core.target import Position, Target
 from bayesbandit.samplers import jump as jumps
+from bayesbandit.samplers.base import Sampler
 from bayesbandit.samplers.jump import Modes
+from bayesbandit.samplers.starts import dispersed
 
-CATCH_UP = 50  # the most extra transitions that a chain makes for rounds that it has missed
+CATCH_UP = 50  # the most transitions that a chain makes at once, for rounds that it has missed
+STALLED = 100  # transitions in a row without a move
+_RUNAWAY = 1e9  # posterior standard deviations
 _LEAST_GAIN = 0.02  # the target never stops moving, so neither does adaptation
 
 
 class Chain(NamedTuple):
-    """What is carried between rounds.
+    """What is carried between rounds. No potential or gradient is, so none can go stale.
 
     Attributes:
-        z: The position, in whitened coordinates: it moves along with the posterior.
+        z: The position, in whitened coordinates.
+        raw: The same in the model's own coordinates, if it is those that stay as the target changes.
         step_size: The step size for the next transition.
         transitions: How many it has made.
+        idle: How many in a row have not moved it.
         rounds: How many rounds its last target had seen.
         modes: Where it may jump to, or None.
     """
 
     z: Position
+    raw: Position | None
     step_size: Float[Array, ""]
     transitions: Int[Array, ""]
+    idle: Int[Array, ""]
     rounds: Int[Array, ""]
     modes: Modes | None
 
 
-class Sampler(Component):
-    """A NumPyro kernel, and how to run it.
-
-    Args:
-        steps: The kernel's steps for each round, and for each draw of `posterior()`.
-        step_size: In posterior standard deviations. Left out, it is adapted.
-        jump: Whether to try a jump between modes after those steps.
-    """
+class Markov(Sampler):
+    """A local move, then perhaps a jump between modes. A subclass gives the move."""
 
     acceptance: ClassVar[float] = 0.8  # the rate that adaptation aims for
     # On N(0, I) one leapfrog step of √2 forgets its start. Longer ones overshoot, however often accepted.
@@ -60,74 +56,84 @@ class Sampler(Component):
     step_size: float | None
     jump: bool = eqx.field(static=True)
 
-    def __init__(self, *, steps: int = 1, step_size: float | None = None, jump: bool = False) -> None:
+    def __init__(self, *, steps: int, step_size: float | None, jump: bool) -> None:
         self.steps = checks.integer("steps", steps)
         self.step_size = checks.optional_number("step_size", step_size, above=0)
-        self.jump = checks.one_of("value for jump", jump, (False, True))
+        self.jump = checks.flag("jump", jump)
 
     @abc.abstractmethod
-    def kernel(self, potential: Potential, step_size: Float[Array, ""], key: PRNGKeyArray) -> MCMCKernel:
-        """The NumPyro kernel for this potential."""
+    def move(self, chain: Chain, target: Target, key: PRNGKeyArray) -> tuple[Position, Float[Array, ""], Facts]:
+        """The new position, the potential there, and what happened."""
 
-    def offline(self) -> "Sampler":
-        """The sampler that `posterior()` runs in place of this one."""
-        return self
+    def first_step_size(self, target: Target) -> float:
+        return self.longest_step * math.prod(target.shape) ** -0.25
+
+    def carries_raw(self, target: Target) -> bool:
+        """A Gaussian's whitening moves with each reward, and a chain that keeps z moves with it for free."""
+        return not target.gaussian
 
     def init(self, target: Target, key: PRNGKeyArray) -> Chain:
-        guess = self.longest_step * math.prod(target.shape) ** -0.25
-        step_size = jnp.asarray(guess if self.step_size is None else self.step_size, float)
-        zero, modes = jnp.zeros((), int), Modes.none(target) if self.jump else None
-        return Chain(jax.random.normal(key, target.shape), step_size, zero, zero, modes)
-
-    def move(self, chain: Chain, target: Target, key: PRNGKeyArray) -> tuple[Position, Float[Array, ""], Facts]:
-        """The kernel's steps. Returns the new position, the potential there, and what happened."""
-        return self.run_kernel(chain, target.potential, key)
-
-    def run_kernel(self, chain: Chain, potential: Potential, key: PRNGKeyArray) -> tuple[Position, Array, Facts]:
-        kernel_key, state_key = jax.random.split(key)
-        kernel = self.kernel(potential, chain.step_size, kernel_key)
-
-        def step(state: Any, _: None) -> tuple[Any, Facts]:
-            state = kernel.sample(state, (), {})
-            return state, {"acceptance": state.accept_prob, "diverging": state.diverging, "n_steps": state.num_steps}
-
-        state, steps = jax.lax.scan(step, kernel.init(state_key, 0, chain.z, (), {}), length=self.steps)
-        facts = {
-            "acceptance": steps["acceptance"].mean(),
-            "diverging": steps["diverging"].any(),
-            "n_steps": steps["n_steps"].sum(),
-            "energy": state.energy,
-        }
-        return state.z, state.potential_energy, facts
+        z, zero = jax.random.normal(key, target.shape), jnp.zeros((), int)
+        raw = target.whitening.raw(z) if self.carries_raw(target) else None
+        step_size = jnp.asarray(self.first_step_size(target) if self.step_size is None else self.step_size, float)
+        return Chain(z, raw, step_size, zero, zero, zero, Modes.none(target) if self.jump else None)
 
     def transition(self, chain: Chain, target: Target, key: PRNGKeyArray) -> tuple[Chain, Facts]:
-        """One transition that leaves the target invariant."""
         move_key, jump_key = jax.random.split(key)
         z, potential, facts = self.move(chain, target, move_key)
         jumped = jnp.zeros((), bool)
         if chain.modes is not None:
             z, potential, jumped = jumps.attempt(chain.modes, target, z, potential, jump_key)
         facts |= {"step_size": chain.step_size, "jumped": jumped, "lp": -potential}
-        return chain._replace(z=z, transitions=chain.transitions + 1), facts
+        idle = jnp.where((z == chain.z).all() | ~jnp.isfinite(potential) & self.adjusted, chain.idle + 1, 0)
+        return chain._replace(z=z, transitions=chain.transitions + 1, idle=idle), facts
 
-    def adapt(self, chain: Chain, facts: Facts) -> Chain:
-        """A Robbins–Monro step of the log step size, towards the acceptance rate aimed for."""
-        if self.step_size is not None:
-            return chain
-        gain = jnp.maximum(2 * (chain.transitions + 3.0) ** -0.6, _LEAST_GAIN)
+    def adapted_step_size(self, chain: Chain, facts: Facts) -> Float[Array, ""]:
+        """A Robbins–Monro step of its logarithm towards the acceptance aimed for, longer while the chain is stuck."""
+        if self.step_size is not None or not self.adjusted:
+            return chain.step_size
+        gain = jnp.maximum(2 * (chain.transitions + 3.0) ** -0.6, _LEAST_GAIN * jnp.maximum(chain.idle - 8, 1))
         step_size = chain.step_size * jnp.exp(gain * (jnp.nan_to_num(facts["acceptance"]) - self.acceptance))
-        return chain._replace(step_size=jnp.minimum(step_size, self.longest_step))
+        return jnp.clip(step_size, 1 / _RUNAWAY, self.longest_step)
 
     def advance(self, chain: Chain, target: Target, key: PRNGKeyArray) -> tuple[Chain, Facts]:
-        """Follow the target to this round: one transition, or more if many rewards have come at once."""
+        """One transition, or more if many rewards have come at once."""
+        if chain.raw is not None:
+            chain = chain._replace(z=target.whitening.whiten(chain.raw))
         if chain.modes is not None:
             chain = chain._replace(modes=jumps.renew_if_due(chain.modes, target))
-        rounds = target.optimism.sets.rounds
 
         def step(index: Int[Array, ""], carry: tuple[Chain, Facts]) -> tuple[Chain, Facts]:
             chain, facts = self.transition(carry[0], target, jax.random.fold_in(key, index))
-            return self.adapt(chain, facts), {name: facts[name].astype(old.dtype) for name, old in carry[1].items()}
+            reported = {name: facts[name].astype(old.dtype) for name, old in carry[1].items()}
+            return chain._replace(step_size=self.adapted_step_size(chain, facts)), reported
 
+        rounds = target.optimism.sets.rounds
         facts = {"acceptance": jnp.zeros(()), "step_size": jnp.zeros(()), "jumped": jnp.zeros((), bool)}
         chain, facts = jax.lax.fori_loop(0, jnp.clip(rounds - chain.rounds, 1, CATCH_UP), step, (chain, facts))
-        return chain._replace(rounds=rounds), facts
+        return chain._replace(rounds=rounds, raw=None if chain.raw is None else target.whitening.raw(chain.z)), facts
+
+    def sound(self, chain: Chain) -> Bool[Array, ""]:
+        return (chain.idle < STALLED) & (jnp.abs(chain.z) < _RUNAWAY).all()
+
+    def fault(self, chain: Chain) -> Exception:
+        what = f"has stalled: it has not moved in {STALLED} steps" if chain.idle >= STALLED else "has diverged"
+        advice = "lower step_size" if self.step_size is not None or not self.adjusted else "check the model's density"
+        return checks.SamplerError(f"the chain of {self!r} {what}; {advice}, or try sampler='auto'")
+
+    def chains(self, target: Target, key: PRNGKeyArray, chains: int, draws: int, warmup: int) -> tuple[Array, Facts]:
+        """The step size adapts during the warm-up, and then stays."""
+        start_key, steps_key = jax.random.split(key)
+        modes = jumps.find_modes(target)
+
+        def step(chain: Chain, key: PRNGKeyArray) -> tuple[Chain, tuple[Position, Facts]]:
+            chain, facts = self.transition(chain, target, key)
+            step_size = jnp.where(chain.transitions <= warmup, self.adapted_step_size(chain, facts), chain.step_size)
+            return chain._replace(step_size=step_size), (chain.z, facts)
+
+        def run(start: tuple[Position, PRNGKeyArray]) -> tuple[Position, Facts]:
+            chain = self.init(target, start_key)._replace(z=start[0], raw=None, modes=modes if self.jump else None)
+            return jax.tree.map(lambda values: values[warmup:], jax.lax.scan(step, chain, start[1])[1])
+
+        starts = dispersed(modes, target, chains, start_key)
+        return jax.lax.map(run, (starts, jax.random.split(steps_key, (chains, warmup + draws))))

@@ -9,7 +9,7 @@ from numpyro.infer.mcmc import MCMCKernel
 
 from bayesbandit.core import checks
 from bayesbandit.core.target import Potential
-from bayesbandit.samplers.driver import Sampler
+from bayesbandit.samplers.kernel import Kernel
 
 
 def leapfrog_kernel(potential: Potential, step_size: Float[Array, ""], leapfrogs: int) -> MCMCKernel:
@@ -24,19 +24,25 @@ def leapfrog_kernel(potential: Potential, step_size: Float[Array, ""], leapfrogs
     )
 
 
-class HMC(Sampler):
+class HMC(Kernel):
     """NumPyro's HMC.
 
     Args:
-        leapfrogs: The leapfrog steps in one proposal. The other arguments are those of every sampler.
+        leapfrogs: The leapfrog steps in one proposal. The other arguments are those of every kernel.
     """
 
     leapfrogs: int = eqx.field(static=True)
 
     def __init__(
-        self, *, leapfrogs: int = 3, steps: int = 1, step_size: float | None = None, jump: bool = False
+        self,
+        *,
+        leapfrogs: int = 3,
+        steps: int = 1,
+        step_size: float | None = None,
+        precondition: bool = True,
+        jump: bool = False,
     ) -> None:
-        super().__init__(steps=steps, step_size=step_size, jump=jump)
+        super().__init__(steps=steps, step_size=step_size, precondition=precondition, jump=jump)
         self.leapfrogs = checks.integer("leapfrogs", leapfrogs)
 
     def kernel(self, potential: Potential, step_size: Float[Array, ""], key: PRNGKeyArray) -> MCMCKernel:

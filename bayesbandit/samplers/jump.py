@@ -14,7 +14,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from bayesbandit.core.optimism import Theta
-from bayesbandit.core.target import Position, Target
+from bayesbandit.core.target import Position, Target, pick
 
 MOST_MODES = 32
 _ASCENTS = 3  # steps from an arm's optimistic point towards its mode
@@ -23,11 +23,11 @@ _NEAR = 2.0  # modes closer than this many standard deviations are left to the l
 
 
 class Modes(NamedTuple):
-    """Tangent planes of the feel-good term, divided by the number of rounds so that they age well.
+    """Tangent planes of the unclipped feel-good term, divided by the number of rounds so that they age well.
 
     Attributes:
         gradients: Each plane's gradient in θ: the mean of the best arms there.
-        offsets: Its value at θ = 0, which is zero unless the term is clipped or smoothed.
+        offsets: Its value at θ = 0, which is zero unless the maximum is soft.
         log_shares: Minus the log of how many planes found the same mode, or −∞ for a plane not in use.
         due: The number of rounds at which to look for modes again.
     """
@@ -53,10 +53,16 @@ class Mixture(NamedTuple):
 
     @classmethod
     def of(cls, modes: Modes, target: Target) -> Self:
-        strength = target.tilt * target.optimism.sets.rounds
-        centres = strength * jax.vmap(target.slope)(modes.gradients).reshape(len(modes.offsets), -1)
-        heights = strength * (modes.offsets + jnp.tensordot(modes.gradients, target.theta(jnp.zeros(target.shape))))
-        return cls(centres, modes.log_shares + heights - heights[0] + (centres**2).sum(1) / 2)
+        strength, clip = target.tilt * target.optimism.sets.rounds, target.optimism.clip
+        slopes = jax.vmap(target.slope)(modes.gradients).reshape(len(modes.offsets), -1)
+        values = modes.offsets + jnp.tensordot(modes.gradients, target.theta(jnp.zeros(target.shape)))
+        variances = (slopes**2).sum(1)
+        reach = jnp.full_like(values, strength)
+        if clip is not None:  # a mode moves up its plane only as far as the clip
+            reach = jnp.clip(jnp.nan_to_num((clip - values) / variances), 0, strength)
+            values = jnp.minimum(values, clip)
+        heights = strength * (values - values[0] + reach * variances) - reach**2 * variances / 2
+        return cls(reach[:, None] * slopes, modes.log_shares + heights)
 
     def log_parts(self, z: Position) -> Float[Array, " modes"]:
         """The log of each component's share in q(z)."""
@@ -81,13 +87,12 @@ def find_modes(target: Target) -> Modes:
     arms = jnp.sort(jnp.argsort(-promise)[:MOST_MODES])
 
     def ascend(_: int, plane: tuple[Theta, Array]) -> tuple[Theta, Array]:
-        theta = target.theta(strength * target.slope(plane[0]))
-        value, gradient = target.optimism.value_and_gradient(theta)
+        theta = origin + jax.jvp(target.theta, (jnp.zeros(target.shape),), (strength * target.slope(plane[0]),))[1]
+        value, gradient = target.optimism._replace(clip=None).value_and_gradient(theta)
         return gradient / rounds, (value - jnp.vdot(gradient, theta)) / rounds
 
     def plane_from(arm: Int[Array, ""]) -> tuple[Theta, Array]:
-        block, features = offer.played(arm)
-        return jax.lax.fori_loop(0, _ASCENTS, ascend, (jnp.zeros_like(origin).at[block].set(features), 0.0))
+        return jax.lax.fori_loop(0, _ASCENTS, ascend, (offer.gradient(arm), 0.0))
 
     together = len(arms) * sets.segments[0].mask.size <= _BATCH_SCORES
     gradients, offsets = jax.vmap(plane_from)(arms) if together else jax.lax.map(plane_from, arms)
@@ -110,14 +115,14 @@ def attempt(
 
     The jump draws the component that z belongs to, then another by weight, and keeps z's offset from the
     centre. What the planes get wrong in other directions then cancels, which matters in many dimensions.
-    Where the planes are exact, for one arm set or no tilt, the offset is drawn afresh.
+    Where the planes are exact, for a Gaussian with one arm set or no tilt, the offset is drawn afresh.
     """
     mixture = Mixture.of(modes, target)
     uniform_key, normal_key = jax.random.split(key)
     uniforms = jax.random.uniform(uniform_key, (3,))
     here = mixture.centres[pick(mixture.log_parts(z), uniforms[0])].reshape(z.shape)
     there = mixture.centres[pick(mixture.log_weights, uniforms[1])].reshape(z.shape)
-    afresh = (target.optimism.sets.filled <= 1) | (target.tilt == 0)
+    afresh = target.gaussian & (~target.optimism.sets.varied | (target.tilt == 0))
     far = ((there - here) ** 2).sum() > _NEAR**2  # symmetric in the two, so skipping near ones is valid
 
     def propose() -> tuple[Position, Float[Array, ""], Bool[Array, ""]]:
@@ -128,9 +133,3 @@ def attempt(
         return jnp.where(accept, proposal, z), jnp.where(accept, proposed, potential), accept & far
 
     return jax.lax.cond(afresh | far, propose, lambda: (z, potential, jnp.zeros((), bool)))
-
-
-def pick(log_weights: Float[Array, " options"], uniform: Float[Array, ""]) -> Int[Array, ""]:
-    """A categorical draw from one uniform number, so that options of weight zero change nothing."""
-    cumulative = jnp.cumsum(jnp.exp(log_weights - log_weights.max()))
-    return (cumulative <= uniform * cumulative[-1]).sum()

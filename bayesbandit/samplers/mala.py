@@ -6,11 +6,11 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from numpyro.infer.mcmc import MCMCKernel
 
 from bayesbandit.core.target import Potential
-from bayesbandit.samplers.driver import Sampler
 from bayesbandit.samplers.hmc import leapfrog_kernel
+from bayesbandit.samplers.kernel import Kernel
 
 
-class MALA(Sampler):
+class MALA(Kernel):
     """Propose z − ε²∇U(z)/2 + ε·N(0, I) and accept by Metropolis: NumPyro's HMC with one leapfrog step."""
 
     acceptance: ClassVar[float] = 0.65

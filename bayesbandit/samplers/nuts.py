@@ -1,17 +1,21 @@
 """The No-U-Turn sampler."""
 
+from typing import ClassVar
+
 import numpyro.infer
 from jaxtyping import Array, Float, PRNGKeyArray
 from numpyro.infer.mcmc import MCMCKernel
 
 from bayesbandit.core.target import Potential
-from bayesbandit.samplers.driver import Sampler
+from bayesbandit.samplers.kernel import Kernel
 
 _DEEPEST = 8  # a whitened target needs about three doublings
 
 
-class NUTS(Sampler):
+class NUTS(Kernel):
     """NumPyro's NUTS."""
+
+    acceptance: ClassVar[float] = 0.9
 
     def kernel(self, potential: Potential, step_size: Float[Array, ""], key: PRNGKeyArray) -> MCMCKernel:
         return numpyro.infer.NUTS(

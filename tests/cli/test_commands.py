@@ -99,8 +99,9 @@ def test_demo(capsys):
     assert main(["demo", "--runs", "1", "--json"]) == 0
     found = json.loads(capsys.readouterr().out)
     assert list(found) == ["digits", "linear"]
-    for world in found.values():
-        assert world["policies"]["FGTS"]["regret"] < world["policies"]["Uniform"]["regret"] / 2
+    digits, linear = (world["policies"] for world in found.values())
+    assert digits["FGTS"]["regret"] < digits["Uniform"]["regret"] / 2
+    assert linear["FGTS"]["regret"] < 2 * linear["LinUCB"]["regret"]
     assert found["linear"]["sampler"]["r_hat"] < 1.01
     assert found["linear"]["sampler"]["ess_bulk"] > 400
     report.show(found["linear"])

@@ -18,7 +18,7 @@ def test_the_fast_form_equals_the_plain_model_in_value_and_gradient(named, clip)
     policy, contexts = paper_fgts(**settings), past.features[:, 0]
     state = state_after(policy, contexts, *past[1:], arms=3) if named else state_after(policy, *past)
     dense = past._replace(features=in_blocks(contexts, 3)) if named else past
-    target = policy.prior.target(state.belief, policy.loss)
+    target = policy.target(state.belief)
 
     def plain(z):
         return potential_energy(stationary, dense, settings, {"theta": target.theta(z).ravel()})
@@ -35,7 +35,7 @@ def test_a_given_scale_holds_while_the_temperature_is_automatic():
     past.features[..., 1] = 0
     policy = bb.FGTS(bb.priors.Gaussian(scale=[2.0, 0.25]))
     belief = state_after(policy, *past).belief
-    target = policy.prior.target(belief, policy.loss)
+    target = policy.target(belief)
     np.testing.assert_allclose(target.spread * np.linalg.norm(target.root[0, 1]), 0.25)
     np.testing.assert_allclose(policy.prior.temperatures(belief, policy.loss)[0], 8 / 0.3**2, rtol=0.3)
 

@@ -50,7 +50,7 @@ def test_a_plain_class_is_a_policy_and_its_facts_are_recorded():
 
 
 def test_scores_that_are_nan_do_not_pass_as_a_result():
-    with pytest.raises(FloatingPointError, match=r"'Always'.* round 0 of run 0"):
+    with pytest.raises(bb.SamplerError, match=r"'Always'.* round 0 of run 0"):
         bb.simulate(ENV, Always(jnp.nan), rounds=40)
 
 

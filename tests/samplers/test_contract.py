@@ -7,11 +7,12 @@ import bayesbandit as bb
 from bayesbandit.samplers.registry import BY_NAME
 from tests.support import draws_of, errors_in_mcse, moments, paper_fgts, quadrature, random_past
 
+CHAINS = [name for name, cls in BY_NAME.items() if cls.adjusted and name != "exact"]
 SKEWED = {"scale": 0.8, "inverse_temperature": 0.5, "feel_good": 0.6}
 PAST = random_past(6, 3, 2, seed=3)
 
 
-@pytest.mark.parametrize("name", BY_NAME)
+@pytest.mark.parametrize("name", CHAINS)
 def test_draws_match_quadrature_on_a_skewed_target(name):
     points, mass = quadrature(PAST, **SKEWED)
     data = bb.Agent(paper_fgts(**SKEWED)).fit(*PAST).posterior(draws=5000, sampler=name)
@@ -21,7 +22,7 @@ def test_draws_match_quadrature_on_a_skewed_target(name):
     assert errors_in_mcse(moments(draws_of(data)), untilted @ moments(points)).max() > 10
 
 
-@pytest.mark.parametrize("name", BY_NAME)
+@pytest.mark.parametrize("name", [*CHAINS, "exact"])
 def test_without_feel_good_draws_match_the_closed_form(name):
     played = PAST.features[np.arange(6), PAST.chosen]
     covariance = np.linalg.inv(played.T @ played + np.eye(2) / 0.8**2)
@@ -33,7 +34,7 @@ def test_without_feel_good_draws_match_the_closed_form(name):
     assert errors_in_mcse(moments(whitened), [0, 0, 1, 1, 0, 0, 0]).max() < 4
 
 
-@pytest.mark.parametrize("name", BY_NAME)
+@pytest.mark.parametrize("name", CHAINS)
 def test_the_online_chain_finds_its_step_size_and_learns(name):
     policy, env = bb.FGTS(sampler=name), bb.envs.Linear(dim=30, arms=5, noise=0.2)
     data = bb.simulate(env, {"FGTS": policy, "Uniform": bb.Uniform()}, rounds=800).data.sel(round=slice(400, None))

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import bayesbandit as bb
-from tests.support import Past, draws_of, errors_in_mcse, moments, paper_fgts, quadrature
+from tests.benchmarks import trap
+from tests.support import Past, draws_of, errors_in_mcse, moments, paper_fgts, quadrature, regret
 
 TWO_MODES = {"scale": 0.5, "inverse_temperature": 12.5, "feel_good": 0.15}
 
@@ -13,12 +14,37 @@ def two_mode_past(jitter):
     return Past(np.eye(2) + jitter * rng.normal(size=(60, 2, 2)), chosen, 0.5 + 0.005 * chosen)
 
 
-@pytest.mark.parametrize("jitter", [0.0, 0.02])
-def test_each_mode_gets_the_mass_that_quadrature_gives_it(jitter):
+@pytest.mark.parametrize(
+    ("jitter", "sampler", "clip"), [(0, "auto", {}), (0, "exact", {}), (0.02, "auto", {}), (0.02, "auto", {"clip": 0.6})]
+)
+def test_each_mode_gets_the_mass_that_quadrature_gives_it(jitter, sampler, clip):
     past = two_mode_past(jitter)
-    points, mass = quadrature(past, reach=1.2, **TWO_MODES)
+    points, mass = quadrature(past, reach=1.2, **TWO_MODES | clip)
     share = mass @ (points[:, 0] > points[:, 1])
     assert 0.1 < share < 0.9
-    theta = draws_of(bb.Agent(paper_fgts(**TWO_MODES)).fit(*past).posterior(draws=5000))
+    theta = draws_of(bb.Agent(paper_fgts(**TWO_MODES | clip)).fit(*past).posterior(draws=5000, sampler=sampler))
     assert errors_in_mcse(1.0 * (theta[..., :1] > theta[..., 1:]), share).max() < 4
     assert errors_in_mcse(moments(theta), mass @ moments(points)).max() < 4
+
+
+def test_without_the_jump_the_diagnosis_sees_the_two_modes():
+    agent = bb.Agent(paper_fgts(**TWO_MODES | {"feel_good": 0.25})).fit(*two_mode_past(0)._replace(rewards=np.ones(60)))
+    assert "a mode of their own" in str(bb.diagnose(agent.posterior(sampler="mala")))
+    assert bb.diagnose(agent.posterior(sampler=bb.samplers.MALA(steps=3, jump=True))).ok
+
+
+def test_named_arms_jump_as_exact_draws_say():
+    agent = bb.Agent(paper_fgts(**TWO_MODES), arms=[0, 1, 2]).fit(None, np.arange(90) % 3, 0.5 + np.arange(90) % 3 / 500)
+    exact, auto = (np.eye(3)[draws_of(agent.posterior(draws=5000, sampler=s)).argmax(-1)] for s in ("exact", "auto"))
+    assert errors_in_mcse(auto - exact, 0).max() < 4
+
+
+@pytest.mark.parametrize(("jitter", "dim", "arms"), [(0, 2, 2), (0.02, 2, 2), (0, 50, 20), (0.02, 50, 20)])
+def test_auto_escapes_the_trap(jitter, dim, arms):
+    totals = regret(trap.world(jitter, dim, arms), trap.policy(dim), rounds=trap.ROUNDS, runs=16 if dim == 2 else 4)
+    assert totals.mean() < 100 + 200 * (dim > 2)
+    assert totals.max() < 200 + 200 * (dim > 2)
+
+
+def test_mala_stays_in_the_trap():
+    assert regret(trap.world(), trap.policy(sampler="mala"), rounds=trap.ROUNDS, runs=16).mean() > 400

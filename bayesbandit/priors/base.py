@@ -1,0 +1,30 @@
+"""What `FGTS` asks of a prior."""
+
+import abc
+from typing import Any
+
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from bayesbandit.core.component import Component
+from bayesbandit.core.loss import Loss
+from bayesbandit.core.protocols import Offer, Problem
+
+
+class Prior(Component):
+    """Turns past rounds into a target for a sampler, by way of a belief that holds what it needs of them."""
+
+    @abc.abstractmethod
+    def init(self, problem: Problem, loss: Loss, key: PRNGKeyArray) -> Any:
+        """The belief before any round."""
+
+    @abc.abstractmethod
+    def update(self, belief: Any, loss: Loss, offer: Offer, arm: Int[Array, ""], reward: Float[Array, ""]) -> Any:
+        """The belief after one more."""
+
+    @abc.abstractmethod
+    def temperatures(self, belief: Any, loss: Loss) -> tuple[Float[Array, ""], Float[Array, ""]]:
+        """The β and λ in force."""
+
+    @abc.abstractmethod
+    def target(self, belief: Any, loss: Loss) -> Any:
+        """The posterior."""

@@ -1,0 +1,180 @@
+"""A user's own NumPyro model, in the place of a prior."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax.flatten_util import ravel_pytree
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+from numpyro import handlers
+from numpyro.distributions import biject_to
+from numpyro.infer import init_to_sample
+from numpyro.infer.util import constrain_fn, potential_energy
+
+from bayesbandit.core import ridge
+from bayesbandit.core.armsets import ArmSets
+from bayesbandit.core.checks import InputError
+from bayesbandit.core.history import History, Rows
+from bayesbandit.core.loss import Loss
+from bayesbandit.core.optimism import Optimism, Theta
+from bayesbandit.core.protocols import Offer, Problem
+from bayesbandit.core.ridge import Ridge
+from bayesbandit.core.statistics import take_block
+from bayesbandit.core.target import TRACING, Position, Whitening
+from bayesbandit.priors import variational
+from bayesbandit.priors.base import Prior
+
+# A model's prior does not cool along with the likelihood, so a β as high as the Gaussian prior's would drown it.
+COLDNESS = 1.0
+_PRIOR_DRAWS = 64
+_REFIT_GAIN = 0.1  # the whitening is refitted when the regression's precision has grown by about this share
+
+
+class Program(eqx.Module):
+    """The model, and how its latent sites lie in one flat vector."""
+
+    function: Callable[[History], Any] = eqx.field(static=True)
+    latents: tuple[tuple[str, tuple[int, ...]], ...] = eqx.field(static=True)
+    per_arm: bool = eqx.field(static=True)
+
+    def unflatten(self, raw: Position) -> dict[str, Array]:
+        return ravel_pytree({name: jnp.zeros(shape) for name, shape in self.latents})[1](raw[0])
+
+
+class Belief(NamedTuple):
+    """The past, and a Gaussian close to the posterior without its feel-good term.
+
+    `gained` is the growth of log det V since that Gaussian was fitted.
+    """
+
+    program: Program
+    fit: Ridge
+    sets: ArmSets
+    rows: Rows | None
+    whitening: Whitening
+    gained: Float[Array, ""]
+
+
+class ModelTarget(NamedTuple):
+    """The model's posterior over all its latent sites, unconstrained and whitened."""
+
+    program: Program
+    fit: Ridge
+    rows: Any
+    whitening: Whitening
+    inverse_temperature: Float[Array, ""]
+    feel_good: Float[Array, ""]
+    optimism: Optimism
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.whitening.centre.shape
+
+    @property
+    def gaussian(self) -> bool:
+        return False
+
+    @property
+    def tilt(self) -> Float[Array, ""]:
+        return -jax.grad(lambda value: self.raw_potential(self.whitening.centre, lambda _: value))(0.0)
+
+    def raw_potential(self, raw: Position, optimism: Callable[[Theta], Array]) -> Float[Array, ""]:
+        with TRACING:
+            return potential_energy(self.program.function, (self._history(optimism),), {}, self.program.unflatten(raw))
+
+    def potential(self, z: Position) -> Float[Array, ""]:
+        return self.raw_potential(self.whitening.raw(z), self.optimism)
+
+    def sites(self, z: Position) -> dict[str, Array]:
+        values = self.program.unflatten(self.whitening.raw(z))
+        with TRACING:
+            sites = constrain_fn(self.program.function, (self._history(self.optimism),), {}, values, True)
+        return sites | {"theta": jnp.atleast_2d(sites["theta"])}
+
+    def theta(self, z: Position) -> Theta:
+        return self._replace(optimism=_no_optimism).sites(z)["theta"]  # type: ignore[arg-type]
+
+    def slope(self, gradient: Theta) -> Position:
+        return jax.vjp(self.theta, jnp.zeros(self.shape))[1](gradient)[0]
+
+    def deviations(self, offer: Offer) -> Float[Array, " arms"]:
+        return ridge.widths(jax.jacobian(self.theta)(jnp.zeros(self.shape))[:, :, 0], offer)
+
+    def _history(self, optimism: Callable[[Theta], Array]) -> History:
+        blocks, dim = self.fit.mean.shape
+        problem = Problem(arms=blocks, dim=dim, per_arm=self.program.per_arm)
+        return History(self.inverse_temperature, self.feel_good, problem, self.fit, optimism, lambda: self.rows)
+
+
+class Model(Prior):
+    """What `FGTS(model=function)` uses as its prior."""
+
+    function: Callable[[History], Any] = eqx.field(static=True)
+
+    def init(self, problem: Problem, loss: Loss, key: PRNGKeyArray) -> Belief:
+        fit, (sets_key, prior_key) = ridge.init(problem, ridge.automatic), jax.random.split(key)
+        rows_read: list[Rows] = []
+
+        def rows() -> Rows:
+            rows_read.append(Rows.empty(problem.rounds or 1, problem.dim))
+            return rows_read[-1]
+
+        history = History(*loss.temperatures(fit, COLDNESS), problem, fit, _no_optimism, rows)
+        draws = jax.vmap(lambda key: self._prior_draw(history, key))(jax.random.split(prior_key, _PRIOR_DRAWS))
+        program = Program(self.function, tuple((name, draws[name].shape[1:]) for name in draws), problem.per_arm)
+        flat = jax.vmap(lambda draw: ravel_pytree(draw)[0])(draws)
+        low, middle, high = jnp.quantile(flat, jnp.array([0.16, 0.5, 0.84]), axis=0)
+        scale = jnp.where(high > low, (high - low) / 2, 1)
+        whitening = Whitening(middle[None], jnp.diag(scale)[None], jnp.diag(1 / scale)[None])
+        sets = ArmSets.empty(problem, loss.memory, sets_key)
+        return Belief(program, fit, sets, rows() if rows_read else None, whitening, jnp.zeros(()))
+
+    def update(self, belief: Belief, loss: Loss, offer: Offer, arm: Int[Array, ""], reward: Array) -> Belief:
+        block, played = offer.played(arm)
+        gained = belief.gained + jnp.log1p(jnp.sum((played @ take_block(belief.fit.root, block)) ** 2))
+        fit = ridge.update(belief.fit, ridge.automatic, offer, arm, reward)
+        due = (gained > _REFIT_GAIN * (played.size + 1)) | (fit.due != belief.fit.due)
+        rows = None if belief.rows is None else belief.rows.put(belief.sets.rounds, offer, arm, reward)
+        belief = belief._replace(fit=fit, sets=belief.sets.add(offer), rows=rows, gained=jnp.where(due, 0, gained))
+
+        def refit() -> Whitening:
+            target, rounds = self.target(belief, loss), belief.sets.rounds
+            key = jax.random.fold_in(belief.sets.key, -rounds.astype(jnp.int32))
+            # The first rounds may change the scale of everything.
+            steps = 4 + 32 // rounds
+            return variational.refine(belief.whitening, lambda raw: target.raw_potential(raw, _no_optimism), key, steps)
+
+        return belief._replace(whitening=jax.lax.cond(due, refit, lambda: belief.whitening))
+
+    def temperatures(self, belief: Belief, loss: Loss) -> tuple[Array, Array]:
+        return loss.temperatures(belief.fit, COLDNESS)
+
+    def target(self, belief: Belief, loss: Loss) -> ModelTarget:
+        fit, (beta, lambda_) = belief.fit, self.temperatures(belief, loss)
+        # The term grows linearly in θ, so unclipped it would outweigh any prior with exponential or heavier tails.
+        clip = fit.statistics.largest if loss.automatic_clip else loss.clip
+        optimism = Optimism(belief.sets, clip, loss.smooth, fit.penalty, active=lambda_ != 0)
+        return ModelTarget(belief.program, fit, belief.rows, belief.whitening, beta, lambda_, optimism)
+
+    def _prior_draw(self, history: History, key: PRNGKeyArray) -> dict[str, Array]:
+        """Each latent site's unconstrained value. This is also where the model is checked."""
+        model = handlers.substitute(handlers.seed(self.function, key), substitute_fn=init_to_sample)
+        with TRACING:
+            sites = handlers.trace(model).get_trace(history)
+        if "theta" not in sites:
+            raise InputError(f"the model needs a sample or deterministic site named 'theta'; it has {list(sites)}")
+        if (shape := jnp.shape(sites["theta"]["value"])) != history.theta_shape:
+            raise InputError(f"the model's theta is shaped {shape}, but history.theta_shape is {history.theta_shape}")
+        latents = {name: site for name, site in sites.items() if site["type"] == "sample" and not site["is_observed"]}
+        if not latents:
+            raise InputError("the model samples nothing; give theta a prior with numpyro.sample")
+        for name, site in latents.items():
+            if site["fn"].support.is_discrete:
+                raise InputError(f"the model's site {name!r} is discrete, and kernels need gradients; sum it out")
+        return {name: biject_to(site["fn"].support).inv(site["value"]) for name, site in latents.items()}
+
+
+def _no_optimism(theta: Theta) -> Float[Array, ""]:
+    return jnp.zeros(())

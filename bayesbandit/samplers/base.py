@@ -1,0 +1,35 @@
+"""What `FGTS` asks of a sampler."""
+
+import abc
+from typing import Any, ClassVar
+
+from jaxtyping import Array, Bool, PRNGKeyArray
+
+from bayesbandit.core.component import Component
+from bayesbandit.core.protocols import Facts
+
+
+class Sampler(Component):
+    """Follows a target from round to round, or draws at length from one. What it carries has its position as `z`."""
+
+    adjusted: ClassVar[bool] = True  # whether its draws are unbiased in the long run
+
+    @abc.abstractmethod
+    def init(self, target: Any, key: PRNGKeyArray) -> Any:
+        """What it carries into the first round."""
+
+    @abc.abstractmethod
+    def advance(self, chain: Any, target: Any, key: PRNGKeyArray) -> tuple[Any, Facts]:
+        """This round's draw."""
+
+    @abc.abstractmethod
+    def sound(self, chain: Any) -> Bool[Array, ""]:
+        """Whether that draw may be acted on."""
+
+    @abc.abstractmethod
+    def fault(self, chain: Any) -> Exception:
+        """Why it may not. Runs on the host."""
+
+    @abc.abstractmethod
+    def chains(self, target: Any, key: PRNGKeyArray, chains: int, draws: int, warmup: int) -> tuple[Array, Facts]:
+        """Positions and facts by chain and draw."""

@@ -1,0 +1,23 @@
+"""Each recipe beside the Gaussian prior, on a world that suits it."""
+
+import bayesbandit as bb
+
+WORLDS = {
+    "sparse": bb.envs.Linear(dim=50, arms=20, noise=0.2, nonzero=3),
+    "robust": bb.envs.Linear(dim=10, arms=20, noise=0.2, degrees_of_freedom=1.5),
+    "logistic": bb.envs.Linear(dim=10, arms=4, clicks=True, norm=15),
+    "hierarchical": bb.envs.Linear(dim=5, arms=20, noise=0.2, arm_spread=0.2),
+}
+
+
+def compare(name, rounds=1000, runs=8, seed=0):
+    policies = {name: bb.FGTS(model=getattr(bb.recipes, name)), "Gaussian": bb.FGTS()}
+    return bb.simulate(WORLDS[name], policies, rounds=rounds, runs=runs, seed=seed)
+
+
+if __name__ == "__main__":
+    print("| Recipe | World | Its regret | Gaussian prior | Seconds a run |\n|---|---|---|---|---|")
+    for name, env in WORLDS.items():
+        table = compare(name, seed=1).summary()
+        cells = [f"{row.regret:.1f} ± {row.regret_se:.1f}" for row in table.itertuples()]
+        print(f"| `{name}` | `{env}` | {' | '.join(cells)} | {table.seconds[name]:.1f} |", flush=True)

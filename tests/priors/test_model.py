@@ -1,0 +1,85 @@
+"""Users' own NumPyro models."""
+
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+import pytest
+
+import bayesbandit as bb
+from models.stationary import stationary
+from tests.benchmarks import trap
+from tests.support import draws_of, errors_in_mcse, moments, quadrature, random_past, regret
+
+PAST = random_past(6, 3, 2, seed=3)
+SETTINGS = {"inverse_temperature": 0.5, "feel_good": 0.6}
+
+
+def laplace(history):
+    theta = numpyro.sample("theta", dist.Laplace(0, 0.3).expand(history.theta_shape).to_event())
+    beta = history.inverse_temperature
+    numpyro.factor("fit", -beta * history.squared_error(theta))
+    numpyro.factor("feel_good", beta * history.feel_good * history.optimism(theta))
+
+
+def positive(history):
+    """A constrained site, and a likelihood over rows."""
+    theta = numpyro.sample("theta", dist.HalfNormal(0.8).expand(history.theta_shape).to_event())
+    with numpyro.handlers.mask(mask=history.mask):
+        numpyro.sample("rewards", dist.Normal(history.played @ theta, 1), obs=history.rewards)
+    numpyro.factor("feel_good", history.inverse_temperature * history.feel_good * history.optimism(theta))
+
+
+@pytest.mark.parametrize("sampler", ["auto", "barker"])
+def test_a_heavy_tailed_prior_is_clipped_at_the_largest_reward(sampler):
+    def plain(*past):
+        flat = numpyro.handlers.trace(stationary)
+        flat(*past, scale=1e6, clip=np.abs(PAST.rewards).max(), **SETTINGS)
+        numpyro.factor("prior", -jnp.abs(flat.trace["theta"]["value"]).sum() / 0.3)
+
+    points, mass = quadrature(PAST, plain)
+    data = bb.Agent(bb.FGTS(model=laplace, **SETTINGS)).fit(*PAST).posterior(draws=8000, sampler=sampler)
+    assert errors_in_mcse(moments(draws_of(data)), mass @ moments(points)).max() < 4
+
+
+def test_a_constrained_site_and_played_rows_match_quadrature():
+    points, mass = quadrature(PAST, scale=0.8, **SETTINGS)
+    mass = mass * (points > 0).all(1)
+    agent = bb.Agent(bb.FGTS(model=positive, clip=None, sampler=numpyro.infer.NUTS, **SETTINGS)).fit(*PAST)
+    assert errors_in_mcse(moments(draws_of(agent.posterior(draws=2000))), mass @ moments(points) / mass.sum()).max() < 4
+    agent.fit(*random_past(4500, 3, 2))
+    assert np.count_nonzero(agent._live.state.belief.rows.rewards) == 4506
+
+
+@pytest.mark.parametrize("sampler", ["ula", "lmc"])
+def test_unadjusted_samplers_run_a_model_too(sampler):
+    policy = bb.FGTS(model=laplace, sampler=sampler, inverse_temperature=12.5, feel_good=0.02)
+    assert regret(bb.envs.Linear(dim=8, arms=5, noise=0.2), policy, rounds=100).item() < 15
+
+
+def test_rows_are_kept_only_for_a_model_that_reads_them():
+    assert bb.Agent(bb.FGTS(model=laplace, **SETTINGS)).fit(*PAST)._live.state.belief.rows is None
+
+
+def test_a_users_model_escapes_the_trap():
+    assert regret(trap.world(), bb.FGTS(model=trap.model, **trap.SETTINGS), rounds=trap.ROUNDS, runs=8).max() < 200
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        (lambda history: numpyro.sample("beta", dist.Normal()), "site named 'theta'"),
+        (lambda history: numpyro.sample("theta", dist.Normal()), r"shaped \(\).*\(2,\)"),
+        (lambda history: numpyro.deterministic("theta", jnp.zeros(2)), "samples nothing"),
+        (lambda history: numpyro.sample("theta", dist.Bernoulli(jnp.full(2, 0.5))), "discrete"),
+        (bb.recipes.hierarchical, "named arms"),
+    ],
+)
+def test_a_model_that_cannot_serve_is_refused(model, cause):
+    with pytest.raises(bb.InputError, match=cause):
+        bb.Agent(bb.FGTS(model=model)).choose(np.eye(2))
+
+
+def test_a_prior_or_a_model():
+    with pytest.raises(bb.InputError, match="not both"):
+        bb.FGTS(bb.priors.Gaussian(), model=laplace)

@@ -1,0 +1,17 @@
+import pytest
+
+import bayesbandit as bb
+from tests.benchmarks.recipes import compare
+
+
+@pytest.mark.parametrize("name", bb.recipes.__all__)
+def test_each_beats_the_gaussian_prior_on_its_world_and_is_saved_by_name(name, tmp_path):
+    result = compare(name, rounds=500, runs=6)
+    assert result.summary().regret.idxmin() == name
+    result.save(tmp_path / "out.nc")
+    assert bb.load_result(tmp_path / "out.nc").policies[name].model is getattr(bb.recipes, name)
+
+
+def test_logistic_refuses_rewards_that_are_not_clicks():
+    with pytest.raises(bb.InputError, match="from 0 to 1; got 3"):
+        bb.Agent(bb.FGTS(model=bb.recipes.logistic), arms=["a", "b"]).fit(None, ["a", "b"], [1, 3])

@@ -1,0 +1,98 @@
+"""What is particular to each sampler, and to NumPyro's own kernel classes."""
+
+from functools import partial
+
+import jax
+import numpy as np
+import numpyro.infer
+import pytest
+
+import bayesbandit as bb
+from tests.support import draws_of, errors_in_mcse, moments, paper_fgts, quadrature, random_past, state_after
+
+PAST = random_past(6, 3, 2, seed=3)
+SETTINGS = {"scale": 0.8, "inverse_temperature": 0.5, "feel_good": 0.6}
+
+
+def test_ula_has_the_variance_that_its_formula_gives():
+    agent = bb.Agent(paper_fgts(1.0, inverse_temperature=1, feel_good=0)).fit(0 * PAST.features, *PAST[1:])
+    theta = draws_of(agent.posterior(draws=10_000, sampler=bb.samplers.ULA(step_size=1.0)))
+    assert errors_in_mcse(theta**2, 1 / (1 - 1 / 4)).max() < 4
+    assert errors_in_mcse(theta**2, 1).min() > 10
+
+
+def test_lmc_is_algorithm_3_on_the_same_noise(x64):
+    features, chosen, rewards = random_past(30, 5, 4)
+    features, beta, lambda_, dim = features / 4, 100, 0.3, 4
+    policy = paper_fgts(dim**-0.5, inverse_temperature=beta, feel_good=lambda_, sampler="lmc")
+    state, key = state_after(policy, features, chosen, rewards), jax.random.key(1)
+    target = policy.target(state.belief)
+    chain = state.chain._replace(z=target.whitening.whiten(state.chain.raw))
+    theta, played = np.array(chain.raw[0]), features[np.arange(30), chosen]
+    for s, noise in enumerate(np.array(jax.random.normal(key, (200, dim))), start=1):
+        if s <= 14 or s % 14 == 0:
+            best = features[np.arange(30), (features @ theta).argmax(1)].sum(0)
+        eta, gradient = 1 / (dim * s), -2 * played.T @ (rewards - played @ theta) - lambda_ * best
+        theta = theta - eta * gradient - dim * eta / beta * theta + np.sqrt(2 * eta / beta) * noise
+    z, _, _ = jax.jit(bb.samplers.LMC.move)(policy.sampler, chain, target, key)
+    np.testing.assert_allclose(target.theta(z)[0], theta, atol=1e-6)
+
+
+def test_lmc_learns_on_unit_arms():
+    policy = paper_fgts(0.3, inverse_temperature=100, feel_good=0.05, sampler="lmc")
+    regret = bb.simulate(bb.envs.Linear(dim=10, arms=5, noise=0.2), policy, rounds=150).data.regret
+    assert regret[..., 100:].mean() < 0.05
+
+
+@pytest.mark.parametrize(
+    "sampler",
+    [
+        numpyro.infer.HMC,
+        bb.samplers.Custom(partial(numpyro.infer.BarkerMH, step_size=1.2), steps=3, jump=True),
+        bb.samplers.MALA(steps=3, precondition=False),
+    ],
+    ids=["HMC class", "BarkerMH partial", "no preconditioning"],
+)
+def test_other_forms_follow_new_data_to_the_same_posterior(sampler):
+    agent = bb.Agent(paper_fgts(**SETTINGS, sampler=sampler))
+    agent.fit(*(part[:2] for part in PAST)).choose(PAST.features[0])
+    agent.fit(*(part[2:] for part in PAST))
+    points, mass = quadrature(PAST, **SETTINGS)
+    assert errors_in_mcse(moments(draws_of(agent.posterior(draws=4000))), mass @ moments(points)).max() < 4
+    chosen = np.eye(3)[[agent.choose(PAST.features[0]).arm for _ in range(4000)]].reshape(4, -1, 3)
+    assert errors_in_mcse(chosen, mass @ np.eye(3)[(points @ PAST.features[0].T).argmax(1)]).max() < 4
+
+
+@pytest.mark.parametrize(
+    ("sampler", "cause"),
+    [
+        (numpyro.infer.ESS, "ensemble"),
+        (numpyro.infer.AIES, "ensemble"),
+        (numpyro.infer.SA, "ensemble"),
+        (numpyro.infer.MixedHMC, "potential_fn"),
+        (numpyro.infer.NUTS(potential_fn=sum), "its class"),
+        (partial(numpyro.infer.NUTS, depth=3), "depth"),
+        (len, "its class"),
+        (3, "unknown sampler"),
+    ],
+)
+def test_a_kernel_that_cannot_serve_is_refused_with_the_reason(sampler, cause):
+    with pytest.raises(bb.InputError, match=cause):
+        bb.FGTS(sampler=sampler)
+
+
+def test_exact_is_refused_where_there_are_no_independent_draws():
+    with pytest.raises(bb.InputError, match=r"round 2 .*same arms in every round"):
+        bb.simulate(bb.envs.Linear(dim=2, arms=3, noise=1), bb.FGTS(sampler="exact"), rounds=50)
+    with pytest.raises(bb.InputError, match="neither clip nor smooth"):
+        bb.Agent(bb.FGTS(clip=1), arms=[0, 1]).fit(None, [0], [1]).posterior(sampler="exact")
+    with pytest.raises(bb.InputError, match="no independent draws"):
+        bb.FGTS(model=bb.recipes.sparse, sampler="exact")
+
+
+@pytest.mark.parametrize(
+    ("sampler", "what"), [(bb.samplers.MALA(step_size=300), "stalled"), (bb.samplers.ULA(step_size=3), "diverged")]
+)
+def test_a_sick_chain_does_not_pass_as_a_result(sampler, what):
+    with pytest.raises(bb.SamplerError, match=f"policy 'FGTS': in round .* {what}.*step_size"):
+        bb.simulate(bb.envs.Linear(dim=2, arms=3, noise=1), bb.FGTS(sampler=sampler), rounds=150)
