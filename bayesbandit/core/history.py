@@ -28,6 +28,21 @@ class Rows(NamedTuple):
         return Rows(*(column.at[row].set(value) for column, value in zip(self, values, strict=True)))
 
 
+def cautious_noise(fit: Ridge) -> Float[Array, ""]:
+    """The regression's σ̂², drawn towards the rewards' whole variance while it has too few rounds not to overfit.
+
+    A Gaussian prior shrugs off a σ̂ that is too low. One that selects features would select noise.
+    """
+    doubt = (fit.mean.size / (fit.mean.size + fit.statistics.rounds)) ** 2
+    return doubt * _reward_variance(fit) + (1 - doubt) * fit.noise_variance
+
+
+def _reward_variance(fit: Ridge) -> Float[Array, ""]:
+    statistics, level = fit.statistics, fit.penalty.level
+    squares = statistics.squares - level * (2 * statistics.total - level * statistics.rounds)
+    return jnp.maximum(squares / jnp.maximum(statistics.rounds, 1), fit.noise_variance)
+
+
 @dataclass(frozen=True)
 class History:
     """The argument of a model passed to `FGTS(model=...)`.
@@ -37,10 +52,12 @@ class History:
     Attributes:
         inverse_temperature: β.
         feel_good: λ.
+        noise_variance: The estimate σ̂².
     """
 
     inverse_temperature: Float[Array, ""]
     feel_good: Float[Array, ""]
+    noise_variance: Float[Array, ""]
     _problem: Problem
     _fit: Ridge
     _optimism: Callable[[Theta], Float[Array, ""]]
@@ -60,11 +77,6 @@ class History:
         return self._optimism(jnp.atleast_2d(theta))
 
     @property
-    def noise_variance(self) -> Float[Array, ""]:
-        """The estimate σ̂², from a ridge regression."""
-        return self._fit.noise_variance
-
-    @property
     def centre(self) -> Float[Array, " dim"]:
         """Zero, except that an intercept's entry gives the mean reward."""
         return self._fit.penalty.centre
@@ -72,9 +84,7 @@ class History:
     @property
     def reward_scale(self) -> Float[Array, ""]:
         """The root mean square of the rewards about a·`centre`."""
-        statistics, level = self._fit.statistics, self._fit.penalty.level
-        squares = statistics.squares - level * (2 * statistics.total - level * statistics.rounds)
-        return jnp.sqrt(jnp.maximum(squares / jnp.maximum(statistics.rounds, 1), self.noise_variance))
+        return jnp.sqrt(_reward_variance(self._fit))
 
     @property
     def weight_scale(self) -> Float[Array, " dim"]:

@@ -3,9 +3,7 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float
-
-from bayesbandit.core.ridge import Ridge
+from jaxtyping import Array
 
 # Thompson sampling has β = 1/(2σ²). Draws sixteen times colder lose less, and leave exploring to the feel-good term.
 COLDNESS = 8.0
@@ -22,9 +20,9 @@ class Loss(NamedTuple):
     horizon: int | None
     memory: int | None
 
-    def temperatures(self, fit: Ridge, coldness: float = COLDNESS) -> tuple[Float[Array, ""], Float[Array, ""]]:
+    def temperatures(self, noise: Array, rounds: Array, coldness: float = COLDNESS) -> tuple[Array, Array]:
         """β and λ as given, or coldness/σ̂² and σ̂/√T. The rounds so far stand in for a T that is unknown or past."""
-        noise, horizon = fit.noise_variance, jnp.maximum(fit.statistics.rounds, self.horizon or 1)
+        horizon = jnp.maximum(rounds, self.horizon or 1)
         beta = coldness / noise if self.inverse_temperature is None else self.inverse_temperature
         lambda_ = jnp.sqrt(noise / horizon) if self.feel_good is None else self.feel_good
         return jnp.asarray(beta, float), jnp.asarray(lambda_, float)

@@ -20,7 +20,8 @@ class Linear(Component):
         noise: The standard deviation of a reward about its mean, or with `degrees_of_freedom` the scale.
         misspecification: ζ.
         norm: ‖θ‖.
-        nonzero: How many of θ's weights are not zero. Left out, all of them.
+        nonzero: How many of θ's weights are not zero. With `arm_spread`, how many of each arm's own, which
+            are the same features for all arms. Left out, all of them.
         degrees_of_freedom: Makes the noise Student-t.
         clicks: Makes rewards Bernoulli, with the mean above as their log odds. They have no `noise`.
         arm_spread: Makes the arms named. A round brings one unit context, and each arm's weights are θ plus a
@@ -72,12 +73,14 @@ class Linear(Component):
 
     def init(self, key: PRNGKeyArray, rounds: int) -> Float[Array, "*arms dim"]:
         weights_key, places_key, own_key = jax.random.split(instance_key(key, self.seed), 3)
-        theta = self.norm * unit_vectors(weights_key, self.nonzero or self.dim)
-        if self.nonzero is not None:
-            theta = jax.random.permutation(places_key, jnp.pad(theta, (0, self.dim - self.nonzero)))
+
+        def sparse(key: PRNGKeyArray, *leading: int) -> Array:
+            places = jax.random.permutation(places_key, self.dim)[: self.nonzero]
+            return jnp.zeros((*leading, self.dim)).at[..., places].set(unit_vectors(key, *leading, len(places)))
+
         if self.arm_spread is None:
-            return theta
-        return theta[None] + self.arm_spread * unit_vectors(own_key, self.arms, self.dim)
+            return self.norm * sparse(weights_key)
+        return self.norm * unit_vectors(weights_key, 1, self.dim) + self.arm_spread * sparse(own_key, self.arms)
 
     def block(self, theta: Float[Array, "*arms dim"], key: PRNGKeyArray, times: Int[Array, " rounds"]) -> Rounds:
         arms_key, error_key, noise_key = jax.random.split(key, 3)

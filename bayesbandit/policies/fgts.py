@@ -44,7 +44,7 @@ class FGTS(Component):
         prior: One of `bb.priors`; `Gaussian()` if left out.
         model: In place of a prior, a NumPyro model of a `bb.History` with a site `theta`, as in `bb.recipes`.
         sampler: A name, one of `bb.samplers`, or a NumPyro kernel class.
-        inverse_temperature: β. Left out, 8/σ̂² (1/σ̂² for a model), with σ̂ the estimated noise.
+        inverse_temperature: β. Left out, 8/σ̂² (0.5/σ̂² for a model), with σ̂ the estimated noise.
         feel_good: λ; 0 is Thompson sampling. Left out, σ̂/√t after t rounds.
         clip: A number, None for no clip, or "auto" for none under a prior and the largest |reward| under a model.
         smooth: The temperature, in units of reward, of a soft maximum to use in place of the plain one.

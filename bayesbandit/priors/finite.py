@@ -94,7 +94,7 @@ class Finite(Prior):
         )
 
     def temperatures(self, belief: Belief, loss: Loss) -> tuple[Array, Array]:
-        return loss.temperatures(belief.fit)
+        return loss.temperatures(belief.fit.noise_variance, belief.fit.statistics.rounds)
 
     def target(self, belief: Belief, loss: Loss) -> Weighted:
         beta, lambda_ = self.temperatures(belief, loss)

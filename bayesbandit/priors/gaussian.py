@@ -57,11 +57,11 @@ class Gaussian(Prior):
             shifted, has_mean = ridge.literal(statistics, automatic.ridge, self.mean), jnp.any(self.mean != 0)
             return jax.tree.map(partial(jnp.where, has_mean), shifted, automatic)
         # The noise is judged under the automatic penalty, since this one depends on the noise.
-        beta, _ = loss.temperatures(ridge.solve(statistics, automatic))
+        beta, _ = loss.temperatures(ridge.solve(statistics, automatic).noise_variance, statistics.rounds)
         return ridge.literal(statistics, 1 / (2 * beta * self.scale**2), self.mean)
 
     def temperatures(self, belief: Belief, loss: Loss) -> tuple[Float[Array, ""], Float[Array, ""]]:
-        beta, lambda_ = loss.temperatures(belief.fit)
+        beta, lambda_ = loss.temperatures(belief.fit.noise_variance, belief.fit.statistics.rounds)
         if self.scale is not None:  # β may move only when the ridge does, or the prior would move too
             beta = jnp.mean(1 / (2 * belief.fit.penalty.ridge * self.scale**2))
         return beta, lambda_

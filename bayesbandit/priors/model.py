@@ -1,6 +1,7 @@
 """A user's own NumPyro model, in the place of a prior."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -16,7 +17,7 @@ from numpyro.infer.util import constrain_fn, potential_energy
 from bayesbandit.core import ridge
 from bayesbandit.core.armsets import ArmSets
 from bayesbandit.core.checks import InputError
-from bayesbandit.core.history import History, Rows
+from bayesbandit.core.history import History, Rows, cautious_noise
 from bayesbandit.core.loss import Loss
 from bayesbandit.core.optimism import Optimism, Theta
 from bayesbandit.core.protocols import Offer, Problem
@@ -26,9 +27,10 @@ from bayesbandit.core.target import TRACING, Position, Whitening
 from bayesbandit.priors import variational
 from bayesbandit.priors.base import Prior
 
-# A model's prior does not cool along with the likelihood, so a β as high as the Gaussian prior's would drown it.
-COLDNESS = 1.0
+# Bayes' rule. A model's prior does not cool along with the likelihood, so a higher β would drown it.
+COLDNESS = 0.5
 _PRIOR_DRAWS = 64
+_NOISE_ROUNDS = 4  # the regression's noise estimate counts as this many rounds beside the model's
 _REFIT_GAIN = 0.1  # the whitening is refitted when the regression's precision has grown by about this share
 
 
@@ -46,7 +48,9 @@ class Program(eqx.Module):
 class Belief(NamedTuple):
     """The past, and a Gaussian close to the posterior without its feel-good term.
 
-    `gained` is the growth of log det V since that Gaussian was fitted.
+    Attributes:
+        gained: The growth of log det V since that Gaussian was fitted.
+        unexplained: The noise variance under that Gaussian, as a share of the regression's, and at most 1.
     """
 
     program: Program
@@ -55,6 +59,7 @@ class Belief(NamedTuple):
     rows: Rows | None
     whitening: Whitening
     gained: Float[Array, ""]
+    unexplained: Float[Array, ""]
 
 
 class ModelTarget(NamedTuple):
@@ -66,6 +71,7 @@ class ModelTarget(NamedTuple):
     whitening: Whitening
     inverse_temperature: Float[Array, ""]
     feel_good: Float[Array, ""]
+    noise_variance: Float[Array, ""]
     optimism: Optimism
 
     @property
@@ -105,7 +111,8 @@ class ModelTarget(NamedTuple):
     def _history(self, optimism: Callable[[Theta], Array]) -> History:
         blocks, dim = self.fit.mean.shape
         problem = Problem(arms=blocks, dim=dim, per_arm=self.program.per_arm)
-        return History(self.inverse_temperature, self.feel_good, problem, self.fit, optimism, lambda: self.rows)
+        numbers = self.inverse_temperature, self.feel_good, self.noise_variance
+        return History(*numbers, problem, self.fit, optimism, lambda: self.rows)
 
 
 class Model(Prior):
@@ -121,7 +128,7 @@ class Model(Prior):
             rows_read.append(Rows.empty(problem.rounds or 1, problem.dim))
             return rows_read[-1]
 
-        history = History(*loss.temperatures(fit, COLDNESS), problem, fit, _no_optimism, rows)
+        history = History(*_numbers(fit, loss, 1.0), problem, fit, _no_optimism, rows)
         draws = jax.vmap(lambda key: self._prior_draw(history, key))(jax.random.split(prior_key, _PRIOR_DRAWS))
         program = Program(self.function, tuple((name, draws[name].shape[1:]) for name in draws), problem.per_arm)
         flat = jax.vmap(lambda draw: ravel_pytree(draw)[0])(draws)
@@ -129,34 +136,41 @@ class Model(Prior):
         scale = jnp.where(high > low, (high - low) / 2, 1)
         whitening = Whitening(middle[None], jnp.diag(scale)[None], jnp.diag(1 / scale)[None])
         sets = ArmSets.empty(problem, loss.memory, sets_key)
-        return Belief(program, fit, sets, rows() if rows_read else None, whitening, jnp.zeros(()))
+        return Belief(program, fit, sets, rows() if rows_read else None, whitening, jnp.zeros(()), jnp.ones(()))
 
     def update(self, belief: Belief, loss: Loss, offer: Offer, arm: Int[Array, ""], reward: Array) -> Belief:
         block, played = offer.played(arm)
         gained = belief.gained + jnp.log1p(jnp.sum((played @ take_block(belief.fit.root, block)) ** 2))
         fit = ridge.update(belief.fit, ridge.automatic, offer, arm, reward)
-        due = (gained > _REFIT_GAIN * (played.size + 1)) | (fit.due != belief.fit.due)
+        due = (gained > _REFIT_GAIN * (played.size + 1) * len(fit.mean) ** 0.5) | (fit.due != belief.fit.due)
         rows = None if belief.rows is None else belief.rows.put(belief.sets.rounds, offer, arm, reward)
         belief = belief._replace(fit=fit, sets=belief.sets.add(offer), rows=rows, gained=jnp.where(due, 0, gained))
 
-        def refit() -> Whitening:
-            target, rounds = self.target(belief, loss), belief.sets.rounds
-            key = jax.random.fold_in(belief.sets.key, -rounds.astype(jnp.int32))
-            # The first rounds may change the scale of everything.
-            steps = 4 + 32 // rounds
-            return variational.refine(belief.whitening, lambda raw: target.raw_potential(raw, _no_optimism), key, steps)
+        whitening, unexplained = jax.lax.cond(
+            due, lambda: self._refit(belief, loss), lambda: (belief.whitening, belief.unexplained)
+        )
+        return belief._replace(whitening=whitening, unexplained=unexplained)
 
-        return belief._replace(whitening=jax.lax.cond(due, refit, lambda: belief.whitening))
+    def _refit(self, belief: Belief, loss: Loss) -> tuple[Whitening, Float[Array, ""]]:
+        """A step of variational EM: the Gaussian for this noise, and then the noise for that Gaussian."""
+        target, rounds = self.target(belief, loss), belief.sets.rounds
+        fit_key, noise_key = jax.random.split(jax.random.fold_in(belief.sets.key, -rounds.astype(jnp.int32)))
+        steps = 4 + 32 // rounds  # the first rounds may change the scale of everything
+        potential = partial(target.raw_potential, optimism=_no_optimism)
+        whitening = variational.refine(belief.whitening, potential, fit_key, steps)
+        thetas = jax.vmap(target._replace(whitening=whitening).theta)(jax.random.normal(noise_key, (16, *target.shape)))
+        errors = jax.vmap(belief.fit.statistics.squared_error)(thetas).mean() / cautious_noise(belief.fit)
+        return whitening, jnp.fmin((jnp.maximum(errors, 0) + _NOISE_ROUNDS) / (rounds + _NOISE_ROUNDS), 1)
 
     def temperatures(self, belief: Belief, loss: Loss) -> tuple[Array, Array]:
-        return loss.temperatures(belief.fit, COLDNESS)
+        return _numbers(belief.fit, loss, belief.unexplained)[:2]
 
     def target(self, belief: Belief, loss: Loss) -> ModelTarget:
-        fit, (beta, lambda_) = belief.fit, self.temperatures(belief, loss)
+        fit, (beta, lambda_, noise) = belief.fit, _numbers(belief.fit, loss, belief.unexplained)
         # The term grows linearly in θ, so unclipped it would outweigh any prior with exponential or heavier tails.
         clip = fit.statistics.largest if loss.automatic_clip else loss.clip
         optimism = Optimism(belief.sets, clip, loss.smooth, fit.penalty, active=lambda_ != 0)
-        return ModelTarget(belief.program, fit, belief.rows, belief.whitening, beta, lambda_, optimism)
+        return ModelTarget(belief.program, fit, belief.rows, belief.whitening, beta, lambda_, noise, optimism)
 
     def _prior_draw(self, history: History, key: PRNGKeyArray) -> dict[str, Array]:
         """Each latent site's unconstrained value. This is also where the model is checked."""
@@ -174,6 +188,12 @@ class Model(Prior):
             if site["fn"].support.is_discrete:
                 raise InputError(f"the model's site {name!r} is discrete, and kernels need gradients; sum it out")
         return {name: biject_to(site["fn"].support).inv(site["value"]) for name, site in latents.items()}
+
+
+def _numbers(fit: Ridge, loss: Loss, unexplained: Array | float) -> tuple[Array, Array, Array]:
+    """β, λ and σ̂²."""
+    noise = unexplained * cautious_noise(fit)
+    return *loss.temperatures(noise, fit.statistics.rounds, COLDNESS), noise
 
 
 def _no_optimism(theta: Theta) -> Float[Array, ""]:

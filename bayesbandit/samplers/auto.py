@@ -41,4 +41,4 @@ class Auto(MALA):
         """What "auto" means elsewhere: longer paths for a user's model, and for `posterior()`. All of them jump."""
         if gaussian:
             return self if online else HMC(steps=self.steps, jump=True)
-        return HMC(leapfrogs=8, steps=self.steps, jump=True) if online else NUTS(steps=self.steps, jump=True)
+        return HMC(leapfrogs=6, steps=self.steps, jump=True) if online else NUTS(steps=self.steps, jump=True)

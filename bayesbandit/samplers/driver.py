@@ -100,6 +100,10 @@ class Markov(Sampler):
         """One transition, or more if many rewards have come at once."""
         if chain.raw is not None:
             chain = chain._replace(z=target.whitening.whiten(chain.raw))
+        rounds = target.optimism.sets.rounds
+        if self.adjusted and not target.gaussian:
+            key, rescue_key = jax.random.split(key)
+            chain = chain._replace(z=jnp.where(rounds > chain.rounds, _rescued(chain.z, target, rescue_key), chain.z))
         if chain.modes is not None:
             chain = chain._replace(modes=jumps.renew_if_due(chain.modes, target))
 
@@ -108,7 +112,6 @@ class Markov(Sampler):
             reported = {name: facts[name].astype(old.dtype) for name, old in carry[1].items()}
             return chain._replace(step_size=self.adapted_step_size(chain, facts)), reported
 
-        rounds = target.optimism.sets.rounds
         facts = {"acceptance": jnp.zeros(()), "step_size": jnp.zeros(()), "jumped": jnp.zeros((), bool)}
         chain, facts = jax.lax.fori_loop(0, jnp.clip(rounds - chain.rounds, 1, CATCH_UP), step, (chain, facts))
         return chain._replace(rounds=rounds, raw=None if chain.raw is None else target.whitening.raw(chain.z)), facts
@@ -137,3 +140,13 @@ class Markov(Sampler):
 
         starts = dispersed(modes, target, chains, start_key)
         return jax.lax.map(run, (starts, jax.random.split(steps_key, (chains, warmup + draws))))
+
+
+def _rescued(z: Position, target: Target, key: PRNGKeyArray) -> Position:
+    """A fresh start, if new data has left the chain where the posterior has no mass, such as the neck of a funnel.
+
+    Among draws from a posterior, potentials differ by about √size. A gap of many times that is no matter of chance.
+    """
+    fresh = jax.random.normal(key, z.shape)
+    old, new = jax.vmap(target.potential)(jnp.stack([z, fresh]))
+    return jnp.where(jnp.isfinite(new) & ~(old < new + 10 + 4 * z.size**0.5), fresh, z)

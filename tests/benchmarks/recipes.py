@@ -6,7 +6,7 @@ WORLDS = {
     "sparse": bb.envs.Linear(dim=50, arms=20, noise=0.2, nonzero=3),
     "robust": bb.envs.Linear(dim=10, arms=20, noise=0.2, degrees_of_freedom=1.5),
     "logistic": bb.envs.Linear(dim=10, arms=4, clicks=True, norm=15),
-    "hierarchical": bb.envs.Linear(dim=5, arms=20, noise=0.2, arm_spread=0.2),
+    "hierarchical": bb.envs.Linear(dim=15, arms=10, noise=0.05, arm_spread=0.3, nonzero=2),
 }
 
 

@@ -34,11 +34,13 @@ if __name__ == "__main__":
     rows = {
         "Fixed arms": (world(), {"λ = 0": policy(feel_good=0), "mala": policy(sampler="mala"), "exact": policy(sampler="exact"), "auto": policy(), "auto, as a user's model": bb.FGTS(model=model, **SETTINGS)}),
         "Jittered by 0.02": (world(0.02), {"mala": policy(sampler="mala"), "auto": policy()}),
-        "50 dimensions, 20 arms": (world(0, 50, 20), {"auto": policy(50)}),
+        "50 dimensions, 20 arms": (world(0, 50, 20), {"mala": policy(50, sampler="mala"), "exact": policy(50, sampler="exact"), "auto": policy(50)}),
         "The same, jittered": (world(0.02, 50, 20), {"auto": policy(50)}),
     }  # fmt: skip
-    print("| World | Sampler | Mean regret | Worst run |\n|---|---|---|---|")
+    print("| World | Sampler | Mean regret | Worst run | Least share of the best arm, last 500 rounds |")
+    print("|---|---|---|---|---|")
     for title, (env, policies) in rows.items():
-        totals = bb.simulate(env, policies, rounds=ROUNDS, runs=16).data.regret.sum("round")
-        for name in policies:
-            print(f"| {title} | {name} | {totals.loc[name].mean():.0f} | {totals.loc[name].max():.0f} |", flush=True)
+        for name, each in policies.items():
+            data = bb.simulate(env, each, rounds=ROUNDS, runs=16).data
+            totals, share = data.regret.sum("round"), (data.arm[..., -500:] == 1).mean("round").min()
+            print(f"| {title} | {name} | {totals.mean():.0f} | {totals.max():.0f} | {share:.2f} |", flush=True)

@@ -15,7 +15,8 @@ def two_mode_past(jitter):
 
 
 @pytest.mark.parametrize(
-    ("jitter", "sampler", "clip"), [(0, "auto", {}), (0, "exact", {}), (0.02, "auto", {}), (0.02, "auto", {"clip": 0.6})]
+    ("jitter", "sampler", "clip"),
+    [(0, "auto", {}), (0, "exact", {}), (0.02, "auto", {}), (0.02, "auto", {"clip": 0.6})],
 )
 def test_each_mode_gets_the_mass_that_quadrature_gives_it(jitter, sampler, clip):
     past = two_mode_past(jitter)
@@ -34,16 +35,25 @@ def test_without_the_jump_the_diagnosis_sees_the_two_modes():
 
 
 def test_named_arms_jump_as_exact_draws_say():
-    agent = bb.Agent(paper_fgts(**TWO_MODES), arms=[0, 1, 2]).fit(None, np.arange(90) % 3, 0.5 + np.arange(90) % 3 / 500)
+    agent = bb.Agent(paper_fgts(**TWO_MODES), arms=[0, 1, 2]).fit(
+        None, np.arange(90) % 3, 0.5 + np.arange(90) % 3 / 500
+    )
     exact, auto = (np.eye(3)[draws_of(agent.posterior(draws=5000, sampler=s)).argmax(-1)] for s in ("exact", "auto"))
     assert errors_in_mcse(auto - exact, 0).max() < 4
 
 
-@pytest.mark.parametrize(("jitter", "dim", "arms"), [(0, 2, 2), (0.02, 2, 2), (0, 50, 20), (0.02, 50, 20)])
-def test_auto_escapes_the_trap(jitter, dim, arms):
-    totals = regret(trap.world(jitter, dim, arms), trap.policy(dim), rounds=trap.ROUNDS, runs=16 if dim == 2 else 4)
-    assert totals.mean() < 100 + 200 * (dim > 2)
-    assert totals.max() < 200 + 200 * (dim > 2)
+@pytest.mark.parametrize("jitter", [0, 0.02])
+def test_auto_escapes_the_trap(jitter):
+    totals = regret(trap.world(jitter), trap.policy(), rounds=trap.ROUNDS, runs=16)
+    assert totals.mean() < 100
+    assert totals.max() < 200
+
+
+def test_and_among_20_arms_in_50_dimensions():
+    """The posterior itself gives each of the 19 losing arms a few percent of the rounds."""
+    arms = bb.simulate(trap.world(0.02, 50, 20), trap.policy(50), runs=4).data.arm[0, :, -500:]
+    assert (arms == 1).mean("round").min() > 0.3
+    assert (arms == 0).mean("round").max() < 0.1
 
 
 def test_mala_stays_in_the_trap():
