@@ -75,7 +75,7 @@ def _problems(table: pd.DataFrame, divergences: int, stats: Any, exact: bool) ->
     elif varying.empty and not exact:
         yield "No chain moves at all. Lower step_size, or leave it to be adapted."
     if (apart := varying.r_hat[~(varying.r_hat < MOST_R_HAT)]).size:
-        worst = apart.fillna(np.inf).idxmax()
+        worst = str(apart.fillna(np.inf).idxmax())
         advice = (
             "They may each be held in a mode of their own: use sampler='auto', or jump=True on your kernel."
             if not apart[worst] < 1.1

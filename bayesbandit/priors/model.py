@@ -86,7 +86,7 @@ class ModelTarget(NamedTuple):
     def tilt(self) -> Float[Array, ""]:
         return -jax.grad(lambda value: self.raw_potential(self.whitening.centre, lambda _: value))(0.0)
 
-    def raw_potential(self, raw: Position, optimism: Callable[[Theta], Array]) -> Float[Array, ""]:
+    def raw_potential(self, raw: Position, optimism: Any) -> Float[Array, ""]:
         with TRACING:
             return potential_energy(self.program.function, (self._history(optimism),), {}, self.program.unflatten(raw))
 
@@ -108,7 +108,7 @@ class ModelTarget(NamedTuple):
     def deviations(self, offer: Offer) -> Float[Array, " arms"]:
         return ridge.widths(jax.jacobian(self.theta)(jnp.zeros(self.shape))[:, :, 0], offer)
 
-    def _history(self, optimism: Callable[[Theta], Array]) -> History:
+    def _history(self, optimism: Any) -> History:
         blocks, dim = self.fit.mean.shape
         problem = Problem(arms=blocks, dim=dim, per_arm=self.program.per_arm)
         numbers = self.inverse_temperature, self.feel_good, self.noise_variance

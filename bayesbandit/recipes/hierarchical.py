@@ -9,7 +9,7 @@ from bayesbandit.recipes.parts import feel_good, squared_loss, standard_normal, 
 
 
 def hierarchical(history: History) -> None:
-    """Each arm's weights are shared ones plus its own, whose spread is learnt for each feature, with the squared loss."""
+    """Each arm's weights are shared ones plus its own, whose spread is learnt for each feature."""
     if len(shape := history.theta_shape) != 2:
         raise InputError("the hierarchical recipe pools named arms, and here there is only one weight vector")
     spread = numpyro.sample("spread", dist.HalfCauchy(0.2).expand(shape[1:]).to_event())

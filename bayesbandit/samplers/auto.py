@@ -23,7 +23,7 @@ class Auto(MALA):
     """
 
     def __init__(self, *, steps: int = 1) -> None:
-        super().__init__(steps=steps, jump=True)
+        super().__init__(steps=steps, step_size=None, precondition=True, jump=True)
 
     def move(self, chain: Chain, target: Target, key: PRNGKeyArray) -> tuple[Position, Array, Facts]:
         assert chain.modes is not None
@@ -41,4 +41,8 @@ class Auto(MALA):
         """What "auto" means elsewhere: longer paths for a user's model, and for `posterior()`. All of them jump."""
         if gaussian:
             return self if online else HMC(steps=self.steps, jump=True)
-        return HMC(leapfrogs=6, steps=self.steps, jump=True) if online else NUTS(steps=self.steps, jump=True)
+        return (
+            HMC(leapfrogs=6, steps=self.steps, jump=True)
+            if online
+            else NUTS(steps=self.steps, step_size=None, precondition=True, jump=True)
+        )

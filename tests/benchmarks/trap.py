@@ -31,12 +31,14 @@ def model(history):
 
 
 if __name__ == "__main__":
+    small, large = ({name: policy(dim, sampler=name) for name in ("mala", "exact", "auto")} for dim in (2, 50))
+    users = {"auto, as a user's model": bb.FGTS(model=model, **SETTINGS)}
     rows = {
-        "Fixed arms": (world(), {"λ = 0": policy(feel_good=0), "mala": policy(sampler="mala"), "exact": policy(sampler="exact"), "auto": policy(), "auto, as a user's model": bb.FGTS(model=model, **SETTINGS)}),
-        "Jittered by 0.02": (world(0.02), {"mala": policy(sampler="mala"), "auto": policy()}),
-        "50 dimensions, 20 arms": (world(0, 50, 20), {"mala": policy(50, sampler="mala"), "exact": policy(50, sampler="exact"), "auto": policy(50)}),
-        "The same, jittered": (world(0.02, 50, 20), {"auto": policy(50)}),
-    }  # fmt: skip
+        "Fixed arms": (world(), {"λ = 0": policy(feel_good=0)} | small | users),
+        "Jittered by 0.02": (world(0.02), {name: small[name] for name in ("mala", "auto")}),
+        "50 dimensions, 20 arms": (world(0, 50, 20), large),
+        "The same, jittered": (world(0.02, 50, 20), {"auto": large["auto"]}),
+    }
     print("| World | Sampler | Mean regret | Worst run | Least share of the best arm, last 500 rounds |")
     print("|---|---|---|---|---|")
     for title, (env, policies) in rows.items():
