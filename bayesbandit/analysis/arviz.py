@@ -35,8 +35,8 @@ def convergence(data: Any) -> pd.DataFrame:
     arviz, posterior = _arviz(), group(data, "posterior")
     with np.errstate(all="ignore"):  # a stuck chain has no variance
         measures = {
-            "mean": posterior.mean(("chain", "draw")),
-            "sd": posterior.std(("chain", "draw")),
+            "mean": posterior.mean(("chain", "draw"), skipna=False),
+            "sd": posterior.std(("chain", "draw"), skipna=False),
             "mcse_mean": arviz.mcse(posterior, method="mean"),
             "ess_bulk": arviz.ess(posterior, method="bulk"),
             "ess_tail": arviz.ess(posterior, method="tail", prob=(0.05, 0.95)),

@@ -106,6 +106,19 @@ class ArmSets(NamedTuple):
             latest=offer,
         )
 
+    def sample(self, count: int) -> Offer:
+        """This many stored sets, drawn by weight. The draw changes with the number of rounds."""
+        offset = jax.random.uniform(jax.random.fold_in(jax.random.fold_in(self.key, self.rounds), 0))
+        slots = jnp.searchsorted(self.weights.cumsum(), (jnp.arange(count) + offset) * self.rounds / count, "right")
+        parts = [
+            jax.tree.map(
+                partial(jnp.take, indices=jnp.where(slots < start, end, slots) - start, axis=-1, fill_value=0), segment
+            )
+            for start, end, segment in self.spans()
+        ]
+        features, mask = jax.tree.map(lambda *values: jnp.stack(values).sum(0).T, *parts)
+        return Offer(features.astype(float), mask > 0)
+
     def moved_into(self, empty: "ArmSets") -> "ArmSets":
         """These sets in a store of other sizes. If it has fewer slots, they are sampled. Runs on the host."""
         slots, filled, rounds = empty.weights.size, int(self.filled), int(self.rounds)

@@ -31,7 +31,7 @@ def number(
 ) -> float:
     """A finite real number within the given limits."""
     value = _scalar(value)
-    if not isinstance(value, numbers.Real) or isinstance(value, bool) or not math.isfinite(value):
+    if not isinstance(value, numbers.Real) or isinstance(value, bool) or not abs(value) < 1e308:
         raise InputError(f"{name} must be a finite number; got {value!r}")
     real = float(value)
     for broken, limit in (
@@ -83,11 +83,11 @@ def array(name: str, value: Any, *shapes: tuple[str, ...]) -> NDArray[np.float64
         if given.dtype.kind not in "biufO" or value is None:
             raise TypeError(f"got {value!r:.60}")
         values = given.astype(np.float64)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must be real numbers, shaped {wanted}: {error}") from None
     axes = next((axes for axes in shapes if len(axes) == values.ndim), None)
     if values.size == 0:
-        missing = axes[values.shape.index(0)] if axes else shapes[0][0]
+        missing = axes[values.shape.index(0)] if axes else next((axes[0] for axes in shapes if axes), "number")
         raise InputError(f"{name} has no {missing}: its shape is {values.shape}, and it must be {wanted}")
     if axes is None:
         raise InputError(f"{name} must be shaped {wanted}; got shape {values.shape}")

@@ -115,7 +115,10 @@ class FGTS(Component):
     def choose(self, state: State, offer: Offer, key: PRNGKeyArray) -> tuple[State, Array, Facts]:
         sampler, target = self._concrete(self.sampler), self.target(state.belief)
         chain, facts = sampler.advance(state.chain, target, key)
-        scores = jnp.where(sampler.sound(chain), offer.scores(target.theta(chain.z)), jnp.nan)
+        sound = sampler.sound(chain)
+        if isinstance(self.sampler, Exact):  # refuse an offer now if learning from it would end exact draws for good
+            sound &= self.target(self.update(state, offer, jnp.zeros((), int), jnp.zeros(()))[0].belief).exact
+        scores = jnp.where(sound, offer.scores(target.theta(chain.z)), jnp.nan)
         return State(state.belief, chain), scores, facts
 
     def update(self, state: State, offer: Offer, arm: Array, reward: Array) -> tuple[State, Facts]:

@@ -3,6 +3,7 @@
 import jax
 import numpyro
 
+from bayesbandit.core import checks
 from bayesbandit.core.history import History
 from bayesbandit.recipes.parts import feel_good, standard_normal, tempered_likelihood
 
@@ -13,6 +14,7 @@ def logistic(history: History, *, scale: float = 3.0) -> None:
     Args:
         scale: The prior standard deviation of an arm's log odds.
     """
+    scale = checks.number("scale", scale, above=0)
     weights = standard_normal("weights", history.theta_shape)
     theta = numpyro.deterministic("theta", scale * history.weight_scale * weights)
     logits = history.predictions(theta)

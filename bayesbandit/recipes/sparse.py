@@ -4,6 +4,7 @@ import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
 
+from bayesbandit.core import checks
 from bayesbandit.core.history import History
 from bayesbandit.recipes.parts import feel_good, squared_loss, standard_normal, theta_from
 
@@ -15,6 +16,7 @@ def sparse(history: History, *, share: float = 0.1) -> None:
     Args:
         share: The scale of the prior on the global shrinkage. Smaller expects fewer features to matter.
     """
+    share = checks.number("share", share, above=0)
     shape = history.theta_shape
     overall = numpyro.sample("overall", dist.HalfCauchy(share))
     local = numpyro.sample("local", dist.HalfCauchy().expand(shape).to_event())

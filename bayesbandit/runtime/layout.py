@@ -20,7 +20,7 @@ class Layout:
         arms: The names of the arms, or None if each round brings its arms' features.
         intercept: Whether a context gets a last feature of 1.
         dim: The number of features that the user passes, once seen.
-        columns: Their names, if the first came as pandas data.
+        columns: Their names, from the first that came with names.
     """
 
     arms: tuple[Hashable, ...] | None
@@ -68,7 +68,7 @@ class Layout:
             mask[..., self.indices("available", available, mask.shape[-1])] = True
         if self.intercept:
             values = np.concatenate([values, np.ones((*leading, 1))], axis=-1)
-        layout = self if self.dim is not None else replace(self, dim=dim, columns=columns)
+        layout = replace(self, dim=dim, columns=self.columns or columns)
         return layout, Offer(values, mask)  # type: ignore[arg-type]
 
     def indices(self, name: str, arms: Any, count: int) -> np.ndarray:

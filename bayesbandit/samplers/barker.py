@@ -15,7 +15,10 @@ class Barker(Kernel):
     """NumPyro's BarkerMH. The gradient picks each step's sign and not its length, so steep walls do not stall it."""
 
     acceptance: ClassVar[float] = 0.55
-    longest_step: ClassVar[float] = 2.0
+
+    @property
+    def longest_step(self) -> float:
+        return 2.0
 
     def kernel(self, potential: Potential, step_size: Float[Array, ""], key: PRNGKeyArray) -> MCMCKernel:
         return numpyro.infer.BarkerMH(

@@ -16,6 +16,7 @@ from numpyro.infer.sa import SA
 
 from bayesbandit.core.checks import InputError
 from bayesbandit.core.target import Potential
+from bayesbandit.samplers.hmc import LONGEST_PATH
 from bayesbandit.samplers.kernel import Kernel
 
 
@@ -56,6 +57,10 @@ class Custom(Kernel):
             jax.eval_shape(lambda z: self.run(jnp.sum, z, jnp.ones(()), jax.random.key(0)), jnp.zeros((1, 2)))
         except (TypeError, ValueError, AttributeError, NotImplementedError) as error:
             raise InputError(f"{cls.__name__} cannot run on a potential function: {error}") from error
+
+    @property
+    def longest_step(self) -> float:
+        return min(super().longest_step, LONGEST_PATH / (_class_and_keywords(self.factory)[1].get("num_steps") or 1))
 
     def kernel(self, potential: Potential, step_size: Float[Array, ""], key: PRNGKeyArray) -> MCMCKernel:
         cls, given = _class_and_keywords(self.factory)

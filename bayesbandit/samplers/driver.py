@@ -19,7 +19,8 @@ from bayesbandit.samplers.starts import dispersed
 
 CATCH_UP = 50  # the most transitions that a chain makes at once, for rounds that it has missed
 STALLED = 100  # transitions in a row without a move
-_RUNAWAY = 1e9  # posterior standard deviations
+STILLBORN = 25  # the same for a chain that has never moved
+_STILL, _RUNAWAY = 1e-7, 1e9  # the least move and the farthest position, in posterior standard deviations
 _LEAST_GAIN = 0.02  # the target never stops moving, so neither does adaptation
 
 
@@ -49,8 +50,6 @@ class Markov(Sampler):
     """A local move, then perhaps a jump between modes. A subclass gives the move."""
 
     acceptance: ClassVar[float] = 0.8  # the rate that adaptation aims for
-    # On N(0, I) one leapfrog step of √2 forgets its start. Longer ones overshoot, however often accepted.
-    longest_step: ClassVar[float] = math.sqrt(2)
 
     steps: int = eqx.field(static=True)
     step_size: float | None
@@ -65,8 +64,13 @@ class Markov(Sampler):
     def move(self, chain: Chain, target: Target, key: PRNGKeyArray) -> tuple[Position, Float[Array, ""], Facts]:
         """The new position, the potential there, and what happened."""
 
+    @property
+    def longest_step(self) -> float:
+        """On N(0, I) one leapfrog step of √2 forgets its start. Longer ones overshoot, however often accepted."""
+        return math.sqrt(2)
+
     def first_step_size(self, target: Target) -> float:
-        return self.longest_step * math.prod(target.shape) ** -0.25
+        return min(math.sqrt(2) * math.prod(target.shape) ** -0.25, self.longest_step)
 
     def carries_raw(self, target: Target) -> bool:
         """A Gaussian's whitening moves with each reward, and a chain that keeps z moves with it for free."""
@@ -85,7 +89,9 @@ class Markov(Sampler):
         if chain.modes is not None:
             z, potential, jumped = jumps.attempt(chain.modes, target, z, potential, jump_key)
         facts |= {"step_size": chain.step_size, "jumped": jumped, "lp": -potential}
-        idle = jnp.where((z == chain.z).all() | ~jnp.isfinite(potential) & self.adjusted, chain.idle + 1, 0)
+        idle = jnp.where(
+            (jnp.abs(z - chain.z) < _STILL).all() | (~jnp.isfinite(potential) & self.adjusted), chain.idle + 1, 0
+        )
         return chain._replace(z=z, transitions=chain.transitions + 1, idle=idle), facts
 
     def adapted_step_size(self, chain: Chain, facts: Facts) -> Float[Array, ""]:
@@ -117,11 +123,11 @@ class Markov(Sampler):
         return chain._replace(rounds=rounds, raw=None if chain.raw is None else target.whitening.raw(chain.z)), facts
 
     def sound(self, chain: Chain) -> Bool[Array, ""]:
-        return (chain.idle < STALLED) & (jnp.abs(chain.z) < _RUNAWAY).all()
+        return ~_stalled(chain) & (jnp.abs(chain.z) < _RUNAWAY).all()
 
     def fault(self, chain: Chain) -> Exception:
-        what = f"has stalled: it has not moved in {STALLED} steps" if chain.idle >= STALLED else "has diverged"
-        advice = "lower step_size" if self.step_size is not None or not self.adjusted else "check the model's density"
+        what = f"has stalled: it has not moved in {chain.idle} steps" if _stalled(chain) else "has diverged"
+        advice = "change step_size" if self.step_size is not None or not self.adjusted else "check the model's density"
         return checks.SamplerError(f"the chain of {self!r} {what}; {advice}, or try sampler='auto'")
 
     def chains(self, target: Target, key: PRNGKeyArray, chains: int, draws: int, warmup: int) -> tuple[Array, Facts]:
@@ -140,6 +146,10 @@ class Markov(Sampler):
 
         starts = dispersed(modes, target, chains, start_key)
         return jax.lax.map(run, (starts, jax.random.split(steps_key, (chains, warmup + draws))))
+
+
+def _stalled(chain: Chain) -> Bool[Array, ""]:
+    return chain.idle >= jnp.where(chain.idle == chain.transitions, STILLBORN, STALLED)
 
 
 def _rescued(z: Position, target: Target, key: PRNGKeyArray) -> Position:

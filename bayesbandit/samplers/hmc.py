@@ -2,7 +2,6 @@
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpyro.infer
 from jaxtyping import Array, Float, PRNGKeyArray
 from numpyro.infer.mcmc import MCMCKernel
@@ -10,6 +9,9 @@ from numpyro.infer.mcmc import MCMCKernel
 from bayesbandit.core import checks
 from bayesbandit.core.target import Potential
 from bayesbandit.samplers.kernel import Kernel
+
+# On N(0, I), a path of length π only mirrors its start, and one of 2π returns to it.
+LONGEST_PATH = 2.2
 
 
 def leapfrog_kernel(potential: Potential, step_size: Float[Array, ""], leapfrogs: int) -> MCMCKernel:
@@ -45,9 +47,11 @@ class HMC(Kernel):
         super().__init__(steps=steps, step_size=step_size, precondition=precondition, jump=jump)
         self.leapfrogs = checks.integer("leapfrogs", leapfrogs)
 
+    @property
+    def longest_step(self) -> float:
+        return min(super().longest_step, LONGEST_PATH / self.leapfrogs)
+
     def kernel(self, potential: Potential, step_size: Float[Array, ""], key: PRNGKeyArray) -> MCMCKernel:
-        if self.step_size is None:
-            # On N(0, I), a path of length π only mirrors its start and one of 2π returns to it. So an adapted
-            # path is kept short of that, and varied.
-            step_size = jnp.minimum(step_size, 2.2 / self.leapfrogs) * jax.random.uniform(key, minval=0.7)
+        if self.step_size is None:  # paths of one length can resonate with the target
+            step_size *= jax.random.uniform(key, minval=0.7)
         return leapfrog_kernel(potential, step_size, self.leapfrogs)

@@ -14,9 +14,12 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from bayesbandit.core.optimism import Theta
+from bayesbandit.core.protocols import Offer
 from bayesbandit.core.target import Position, Target, pick
 
-MOST_MODES = 32
+LATEST_MODES = 32  # the most that are sought from the arms of the latest offer
+EARLIER_MODES = 8  # and from those of earlier ones, which may have had other arms
+_EARLIER_SETS = 4
 _ASCENTS = 3  # steps from an arm's optimistic point towards its mode
 _BATCH_SCORES = 2**24  # modes share one pass unless it would hold more scores than this
 _NEAR = 2.0  # modes closer than this many standard deviations are left to the local kernel
@@ -40,7 +43,8 @@ class Modes(NamedTuple):
     @classmethod
     def none(cls, target: Target) -> Self:
         """One flat plane, which is exact while there is no data."""
-        count = min(target.optimism.sets.latest.mask.size, MOST_MODES)
+        arms = target.optimism.sets.latest.mask.size
+        count = min(arms, LATEST_MODES) + min(_EARLIER_SETS * arms, EARLIER_MODES)
         gradients = jnp.zeros((count, *target.theta(jnp.zeros(target.shape)).shape))
         return cls(gradients, jnp.zeros(count), jnp.full(count, -jnp.inf).at[0].set(0), jnp.ones((), int))
 
@@ -77,29 +81,37 @@ class Mixture(NamedTuple):
 
 
 def find_modes(target: Target) -> Modes:
-    """Climb to a mode from the optimistic point of each arm of the latest offer, or of its likeliest arms."""
+    """Climb to a mode from the optimistic points of the most promising arms, in the latest offer and earlier ones."""
     sets, origin = target.optimism.sets, target.theta(jnp.zeros(target.shape))
-    offer, rounds = sets.latest, jnp.maximum(sets.rounds, 1)
+    rounds = jnp.maximum(sets.rounds, 1)
     strength = target.tilt * rounds
-    # A named arm that was not on offer last time may have been before.
-    usable = offer.mask | offer.per_arm
-    promise = jnp.where(usable, offer.scores(origin) + strength * target.deviations(offer) ** 2 / 2, -jnp.inf)
-    arms = jnp.sort(jnp.argsort(-promise)[:MOST_MODES])
+    offers = jax.tree.map(lambda one, more: jnp.concatenate([one[None], more]), sets.latest, sets.sample(_EARLIER_SETS))
+
+    def promises(offer: Offer) -> Float[Array, " arms"]:
+        # A named arm that is not on offer here may have been elsewhere.
+        usable = offer.mask | offer.per_arm
+        return jnp.where(usable, offer.scores(origin) + strength * target.deviations(offer) ** 2 / 2, -jnp.inf)
+
+    promise = jax.vmap(promises)(offers)
+    arms, promise = promise.shape[1], promise.at[1:].add(jnp.where(sets.varied, 0, -jnp.inf)).ravel()
+    latest = jnp.sort(jnp.argsort(-promise[:arms])[:LATEST_MODES])
+    seeds = jnp.concatenate([latest, arms + jnp.argsort(-promise[arms:])[:EARLIER_MODES]])
 
     def ascend(_: int, plane: tuple[Theta, Array]) -> tuple[Theta, Array]:
         theta = origin + jax.jvp(target.theta, (jnp.zeros(target.shape),), (strength * target.slope(plane[0]),))[1]
         value, gradient = target.optimism._replace(clip=None).value_and_gradient(theta)
         return gradient / rounds, (value - jnp.vdot(gradient, theta)) / rounds
 
-    def plane_from(arm: Int[Array, ""]) -> tuple[Theta, Array]:
-        return jax.lax.fori_loop(0, _ASCENTS, ascend, (offer.gradient(arm), 0.0))
+    def plane_from(seed: Int[Array, ""]) -> tuple[Theta, Array]:
+        offer = jax.tree.map(lambda leaf: leaf[seed // arms], offers)
+        return jax.lax.fori_loop(0, _ASCENTS, ascend, (offer.gradient(seed % arms), 0.0))
 
-    together = len(arms) * sets.segments[0].mask.size <= _BATCH_SCORES
-    gradients, offsets = jax.vmap(plane_from)(arms) if together else jax.lax.map(plane_from, arms)
+    together = len(seeds) * sets.segments[0].mask.size <= _BATCH_SCORES
+    gradients, offsets = jax.vmap(plane_from)(seeds) if together else jax.lax.map(plane_from, seeds)
     # A search costs a few passes for each mode, so searches are spaced in proportion to the cost of a pass.
     due = sets.rounds + 1 + jnp.maximum(sets.filled, jnp.minimum(sets.rounds, 64)) // 4
-    modes = Modes(gradients, offsets, jnp.zeros(len(arms)), due)
-    used = usable[arms] & jnp.isfinite(offsets)
+    modes = Modes(gradients, offsets, jnp.zeros(len(seeds)), due)
+    used = jnp.isfinite(promise[seeds] + offsets)
     twins = (Mixture.of(modes, target).squared_distances() < _NEAR**2) & used[None]
     return jax.tree.map(jnp.nan_to_num, modes)._replace(log_shares=jnp.where(used, -jnp.log(twins.sum(1)), -jnp.inf))
 

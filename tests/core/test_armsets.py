@@ -11,6 +11,11 @@ from tests.support import random_past
 pytestmark = pytest.mark.usefixtures("x64")
 
 
+@pytest.fixture(autouse=True)
+def _small_segments(monkeypatch):
+    monkeypatch.setattr(armsets, "_SEGMENT_WORK", 25_000)
+
+
 def stored(features, memory, key=None, mask=None):
     rounds, arms, dim = features.shape
     key = jax.random.key(0) if key is None else key

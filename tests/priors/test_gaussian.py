@@ -31,8 +31,8 @@ def test_the_fast_form_equals_the_plain_model_in_value_and_gradient(named, clip)
 
 
 def test_a_given_scale_holds_while_the_temperature_is_automatic():
-    past = random_past(300, 3, 2)
-    past.features[..., 1] = 0
+    past = random_past(300, 3, 1)
+    past = past._replace(features=np.pad(past.features, [(0, 0), (0, 0), (0, 1)]))
     policy = bb.FGTS(bb.priors.Gaussian(scale=[2.0, 0.25]))
     belief = state_after(policy, *past).belief
     target = policy.target(belief)

@@ -30,7 +30,7 @@ def test_the_number_of_arms_may_change_and_memory_none_keeps_every_set():
         assert decision.arm < arms
         agent.update(decision, 0.0)
     agent.fit(*random_past(5000, 4, 3, seed=1))
-    assert agent._live.state.belief.sets.filled == agent.rounds == 5043
+    assert int(agent._live.state.belief.sets.filled) == agent.rounds == 5043
 
 
 def test_labelled_features_keep_their_names_in_any_order():
@@ -69,6 +69,8 @@ def test_pending_decisions_are_bounded_and_rewarded_once():
         (lambda agent, decision: agent.update(decision, np.inf), "finite"),
         (lambda agent, decision: agent.update(decision, None), "real numbers"),
         (lambda agent, decision: agent.update(decision, [1, 2]), "one number"),
+        (lambda agent, decision: agent.update(decision, []), "no number"),
+        (lambda agent, decision: agent.update(decision, 10**400), "too large"),
         (lambda agent, _: agent.fit(PAST.features, PAST.chosen + 1, PAST.rewards), "from 0 to 3"),
         (lambda agent, _: agent.fit(PAST.features, PAST.chosen[1:], PAST.rewards), "39 rounds"),
         (lambda agent, _: agent.fit(PAST.features[1:], PAST.chosen, PAST.rewards), "39 rounds"),

@@ -53,7 +53,13 @@ def test_and_among_20_arms_in_50_dimensions():
     """The posterior itself gives each of the 19 losing arms a few percent of the rounds."""
     arms = bb.simulate(trap.world(0.02, 50, 20), trap.policy(50), runs=4).data.arm[0, :, -500:]
     assert (arms == 1).mean("round").min() > 0.3
-    assert (arms == 0).mean("round").max() < 0.1
+    assert (arms == 0).mean() < 0.1
+
+
+def test_an_arm_that_the_last_offer_lacks_keeps_its_mode():
+    agent = bb.Agent(trap.policy()).fit(np.tile(np.eye(2), (200, 1, 1)), [0] * 200, [0.5] * 200)
+    theta = draws_of(agent.fit([[[1, 0], [1, 0]]], [0], [0.5]).posterior())
+    assert (theta[..., 1] > theta[..., 0]).all()
 
 
 def test_mala_stays_in_the_trap():

@@ -48,10 +48,11 @@ def test_lmc_learns_on_unit_arms():
     "sampler",
     [
         numpyro.infer.HMC,
+        partial(numpyro.infer.HMC, num_steps=4),
         bb.samplers.Custom(partial(numpyro.infer.BarkerMH, step_size=1.2), steps=3, jump=True),
         bb.samplers.MALA(steps=3, precondition=False),
     ],
-    ids=["HMC class", "BarkerMH partial", "no preconditioning"],
+    ids=["HMC class", "four leapfrogs", "BarkerMH partial", "no preconditioning"],
 )
 def test_other_forms_follow_new_data_to_the_same_posterior(sampler):
     agent = bb.Agent(paper_fgts(**SETTINGS, sampler=sampler))
@@ -82,8 +83,13 @@ def test_a_kernel_that_cannot_serve_is_refused_with_the_reason(sampler, cause):
 
 
 def test_exact_is_refused_where_there_are_no_independent_draws():
-    with pytest.raises(bb.InputError, match=r"round 2 .*same arms in every round"):
+    with pytest.raises(bb.InputError, match=r"round 1 .*same arms in every round"):
         bb.simulate(bb.envs.Linear(dim=2, arms=3, noise=1), bb.FGTS(sampler="exact"), rounds=50)
+    agent = bb.Agent(bb.FGTS(sampler="exact"))
+    agent.update(agent.choose(np.eye(2)), 1.0)
+    with pytest.raises(bb.InputError, match="same arms"):
+        agent.choose(2 * np.eye(2))
+    assert agent.choose(np.eye(2)).arm in (0, 1)
     with pytest.raises(bb.InputError, match="neither clip nor smooth"):
         bb.Agent(bb.FGTS(clip=1), arms=[0, 1]).fit(None, [0], [1]).posterior(sampler="exact")
     with pytest.raises(bb.InputError, match="no independent draws"):
@@ -91,8 +97,13 @@ def test_exact_is_refused_where_there_are_no_independent_draws():
 
 
 @pytest.mark.parametrize(
-    ("sampler", "what"), [(bb.samplers.MALA(step_size=300), "stalled"), (bb.samplers.ULA(step_size=3), "diverged")]
+    ("sampler", "what"),
+    [
+        (bb.samplers.MALA(step_size=300), "stalled"),
+        (bb.samplers.MALA(step_size=1e-12), "stalled"),
+        (bb.samplers.ULA(step_size=3), "diverged"),
+    ],
 )
 def test_a_sick_chain_does_not_pass_as_a_result(sampler, what):
     with pytest.raises(bb.SamplerError, match=f"policy 'FGTS': in round .* {what}.*step_size"):
-        bb.simulate(bb.envs.Linear(dim=2, arms=3, noise=1), bb.FGTS(sampler=sampler), rounds=150)
+        bb.simulate(bb.envs.Linear(dim=2, arms=3, noise=1), bb.FGTS(sampler=sampler), rounds=40)
