@@ -1,10 +1,22 @@
 from . import envs, priors, recipes, samplers
 from .analysis.comparison import compare_samplers
 from .analysis.diagnosis import Diagnosis, diagnose
+from .analysis.posterior_plot import plot_posterior
 from .core.checks import InputError, SamplerError
 from .core.history import History
 from .core.protocols import Environment, Offer, Policy, Problem, Rounds
-from .policies import FGTS, Greedy, LinTS, LinUCB, Uniform
+from .policies import (
+    FGTS,
+    DiscountedLinUCB,
+    Doubling,
+    Greedy,
+    LinTS,
+    LinUCB,
+    PerTask,
+    Restart,
+    SlidingWindowLinUCB,
+    Uniform,
+)
 from .runtime.agent import Agent, Decision
 from .runtime.result import Result, load_result
 from .runtime.simulation import simulate
@@ -14,6 +26,8 @@ __all__ = [
     "Agent",
     "Decision",
     "Diagnosis",
+    "DiscountedLinUCB",
+    "Doubling",
     "Environment",
     "Greedy",
     "History",
@@ -21,16 +35,20 @@ __all__ = [
     "LinTS",
     "LinUCB",
     "Offer",
+    "PerTask",
     "Policy",
     "Problem",
+    "Restart",
     "Result",
     "Rounds",
     "SamplerError",
+    "SlidingWindowLinUCB",
     "Uniform",
     "compare_samplers",
     "diagnose",
     "envs",
     "load_result",
+    "plot_posterior",
     "priors",
     "recipes",
     "samplers",

@@ -39,8 +39,8 @@ def demo(
     linear = envs.Linear(dim=20, arms=20, noise=0.2)
     found = {}
     for name, title, env, policies, rounds in (
-        ("digits", "Handwritten digits", digits, report.POLICIES, len(digits.data)),
-        ("linear", "Synthetic linear world", linear, ("FGTS", "LinUCB", "LinTS"), 1000),
+        ("digits", "Handwritten digits", digits, report.policies_for(digits), len(digits.data)),
+        ("linear", "Synthetic linear world", linear, report.untuned("FGTS", "LinUCB", "LinTS"), 1000),
     ):
         found[name] = report.compare(
             title, env, out / name, policies, rounds=rounds, runs=runs, seed=seed, diagnose=env is linear
@@ -56,7 +56,12 @@ def compare(
     table: Annotated[Path, typer.Argument(metavar="TABLE", help="A CSV file with a header. It may be gzipped.")],
     label: Annotated[str, typer.Option(metavar="COL", help="The column of classes. Each becomes an arm.")],
     drop: Annotated[list[str] | None, typer.Option(metavar="COL", help="Leave a column out. Repeatable.")] = None,
-    shuffle: Annotated[bool, typer.Option(help="Give each run its own order of the rows.")] = True,
+    ordered: Annotated[
+        bool, typer.Option("--ordered", help="Keep the rows in order, and add policies that follow change.")
+    ] = False,
+    task: Annotated[
+        str | None, typer.Option(metavar="COL", help="The column of tasks. Adds policies that use them.")
+    ] = None,
     rounds: Annotated[
         int | None,
         typer.Option(min=1, metavar="N", help="Rows in a run.", show_default=f"all, up to {DEFAULT_ROUNDS:,}"),
@@ -76,7 +81,7 @@ def compare(
 
     from bayesbandit import envs
 
-    env = envs.Table(table, label, shuffle=shuffle, drop=drop)
+    env = envs.Table(table, label, shuffle=not ordered, drop=drop, task=task)
     rounds = rounds or min(DEFAULT_ROUNDS, len(env.data))
-    found = report.compare(table.name, env, out, rounds=rounds, runs=runs, seed=seed)
+    found = report.compare(table.name, env, out, report.policies_for(env, ordered), rounds=rounds, runs=runs, seed=seed)
     (report.show_json if as_json else report.show)(found)

@@ -3,7 +3,6 @@
 import json
 import math
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +21,7 @@ Report = dict[str, Any]
 """Plain values, printed as they are by --json."""
 
 PLOT, RESULT = "regret.png", "result.nc"
-POLICIES = ("FGTS", "LinUCB", "LinTS", "Greedy", "Uniform")
+RANK = 3
 CHAINS, DRAWS = 4, 1000
 
 _SAMPLER = """\
@@ -38,19 +37,35 @@ def check_folder(out: Path) -> None:
         raise InputError(f"cannot write to {out}: {error.strerror}; give --out another folder") from None
 
 
+def untuned(*names: str) -> dict[str, Any]:
+    return {name: getattr(bb, name)() for name in names}
+
+
+def policies_for(env: Environment, ordered: bool = False) -> dict[str, Any]:
+    """The standard five, and those that fit rows in time order or a world with tasks."""
+    policies, problem = untuned("FGTS", "LinUCB", "LinTS", "Greedy", "Uniform"), env.problem
+    if ordered:
+        policies |= {"FGTS switching": bb.FGTS(bb.priors.Switching()), "FGTS drifting": bb.FGTS(bb.priors.Drifting())}
+        policies |= untuned("DiscountedLinUCB", "SlidingWindowLinUCB")
+    if problem.tasks:
+        rank = min(RANK, problem.tasks, problem.blocks * problem.dim)
+        policies[f"FGTS rank {rank}"] = bb.FGTS(bb.priors.LowRank(rank=rank, tasks=problem.tasks))
+        policies["LinUCB per task"] = bb.PerTask(bb.LinUCB())
+    return policies
+
+
 def compare(
     title: str,
     env: Environment,
     out: Path,
-    names: Sequence[str] = POLICIES,
+    policies: dict[str, Any],
     *,
     rounds: int,
     runs: int,
     seed: int,
     diagnose: bool = False,
 ) -> Report:
-    """Simulate the named policies, and write the plot and the result into `out`."""
-    policies = {name: getattr(bb, name)() for name in names}
+    """Simulate the policies, and write the plot and the result into `out`."""
     result = bb.simulate(env, policies, rounds=rounds, runs=runs, seed=seed)
     _write(result, title, out)
     return {

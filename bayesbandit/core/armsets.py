@@ -38,6 +38,7 @@ class ArmSets(NamedTuple):
         segments: The sets, which fill the slots in order.
         weights: The number of rounds that each slot stands for.
         fingerprints: A hash of each slot's set.
+        tasks: Each slot's task, or zero. The same arms under another task are another set.
         filled: The number of slots in use.
         varied: Whether there has been more than one distinct set.
         rounds: The sum of the weights.
@@ -48,6 +49,7 @@ class ArmSets(NamedTuple):
     segments: tuple[Segment, ...]
     weights: Float[Array, " slots"]
     fingerprints: UInt64[Array, " slots"]
+    tasks: Int[Array, " slots"]
     filled: Int[Array, ""]
     varied: Bool[Array, ""]
     rounds: Int[Array, ""]
@@ -59,7 +61,7 @@ class ArmSets(NamedTuple):
         """A store for `memory` distinct sets, or for all of `problem.rounds` if that is None."""
         arms = () if problem.per_arm else (problem.arms,)
         slot_bytes = 4 * problem.dim * int(np.prod(arms)) + problem.arms
-        limits = [problem.rounds, 1 if problem.fixed_arms else None]
+        limits = [problem.rounds, (problem.tasks or 1) if problem.fixed_arms else None]
         if memory is not None:
             limits += [memory, max(MOST_BYTES // slot_bytes, 1)]
         slots = min(limit for limit in limits if limit is not None)
@@ -70,7 +72,17 @@ class ArmSets(NamedTuple):
         )
         latest = Offer(jnp.zeros((*arms, problem.dim)), jnp.ones(problem.arms, bool))
         zero = jnp.zeros((), int)
-        return cls(segments, jnp.zeros(slots), jnp.zeros(slots, jnp.uint64), zero, jnp.array(False), zero, latest, key)
+        return cls(
+            segments,
+            jnp.zeros(slots),
+            jnp.zeros(slots, jnp.uint64),
+            jnp.zeros(slots, int),
+            zero,
+            jnp.array(False),
+            zero,
+            latest,
+            key,
+        )
 
     def spans(self) -> Iterator[tuple[int, int, Segment]]:
         """Each segment, after its first slot and the slot past its last."""
@@ -100,10 +112,11 @@ class ArmSets(NamedTuple):
             segments=tuple(write(*span) for span in self.spans()),
             weights=weights,
             fingerprints=self.fingerprints.at[target].set(fingerprint, mode="drop"),
+            tasks=self.tasks if offer.task is None else self.tasks.at[target].set(offer.task, mode="drop"),
             filled=jnp.maximum(self.filled, slot + 1),
             varied=self.varied | ((self.rounds > 0) & (self.fingerprints[0] != fingerprint)),
             rounds=self.rounds + 1,
-            latest=offer,
+            latest=Offer(offer.features, offer.mask),
         )
 
     def sample(self, count: int) -> Offer:
@@ -139,6 +152,7 @@ class ArmSets(NamedTuple):
             segments=tuple(fill(*span) for span in empty.spans()),
             weights=embed(weights, empty.weights),
             fingerprints=embed(np.asarray(self.fingerprints)[kept], empty.fingerprints),
+            tasks=embed(np.asarray(self.tasks)[kept], empty.tasks),
             filled=jnp.asarray(len(kept), self.filled.dtype),
             latest=jax.tree.map(lambda old, new: embed(old, jnp.zeros_like(new)), self.latest, empty.latest),
         )
@@ -157,7 +171,9 @@ def _fingerprint(offer: Offer) -> UInt64[Array, ""]:
     rows = _mix(bits + (jax.lax.broadcasted_iota(jnp.uint64, bits.shape, bits.ndim - 1) << 32)).sum(-1)
     if offer.per_arm:
         rows += jnp.arange(offer.mask.size, dtype=jnp.uint64)
-    return jnp.where(offer.mask, _mix(rows), 0).sum()
+    return jnp.where(offer.mask, _mix(rows), 0).sum() + (
+        0 if offer.task is None else _mix(offer.task.astype(jnp.uint64))
+    )
 
 
 def _mix(x: UInt64[Array, "..."]) -> UInt64[Array, "..."]:

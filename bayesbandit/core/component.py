@@ -4,7 +4,10 @@ import inspect
 from typing import Any, ClassVar
 
 import equinox as eqx
+import jax
 import numpy as np
+
+from bayesbandit.core.checks import InputError
 
 
 class Component(eqx.Module):
@@ -40,3 +43,24 @@ def _brief(value: Any) -> str:
     if not hasattr(value, "shape"):
         return repr(value)
     return repr(np.asarray(value).tolist()) if value.size <= 12 else f"<array {value.shape}>"
+
+
+def conforming(name: str, value: Any, protocol: type, example: str) -> Any:
+    """`value`, if it follows the protocol, as a pytree that can cross `jax.jit`."""
+    if isinstance(value, type):
+        raise InputError(f"{name} is the class {value.__name__}; call it, as in {example}")
+    if not isinstance(value, protocol):
+        raise InputError(f"{name} must follow bb.{protocol.__name__}, as {example} does; got {value!r:.80}")
+    traceable = all(isinstance(leaf, float) or hasattr(leaf, "dtype") for leaf in jax.tree.leaves(value))
+    return value if traceable else _Constant(value)
+
+
+@jax.tree_util.register_static
+class _Constant:
+    """A plain Python object, compiled in as it is now."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "value"), name)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
@@ -19,10 +20,27 @@ class Loss(NamedTuple):
     smooth: float | None
     horizon: int | None
     memory: int | None
+    epoch: Array | None = None  # a wrapper's horizon, in place of the user's
+
+    @property
+    def length(self) -> Array | int:
+        """T, or 1 if it is unknown."""
+        return (self.horizon or 1) if self.epoch is None else self.epoch
+
+    @property
+    def literal(self) -> bool:
+        """Whether both β and λ are given."""
+        return self.inverse_temperature is not None and self.feel_good is not None
+
+    def best(self, scores: Array, mask: Array) -> Array:
+        """A round's feel-good term from its arms' scores, which are the last axis."""
+        scores = jnp.where(mask, scores, -jnp.inf)
+        best = scores.max(-1) if self.smooth is None else self.smooth * jax.nn.logsumexp(scores / self.smooth, -1)
+        return best if self.clip is None else jnp.minimum(best, self.clip)
 
     def temperatures(self, noise: Array, rounds: Array, coldness: float = COLDNESS) -> tuple[Array, Array]:
         """β and λ as given, or coldness/σ̂² and σ̂/√T. The rounds so far stand in for a T that is unknown or past."""
-        horizon = jnp.maximum(rounds, self.horizon or 1)
+        horizon = jnp.maximum(rounds, self.length)
         beta = coldness / noise if self.inverse_temperature is None else self.inverse_temperature
         lambda_ = jnp.sqrt(noise / horizon) if self.feel_good is None else self.feel_good
         return jnp.asarray(beta, float), jnp.asarray(lambda_, float)

@@ -10,6 +10,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from bayesbandit.core.checks import SamplerError
+
 Facts = dict[str, Array]
 """Scalars that a step reports. `simulate` records each for every round, under its key."""
 
@@ -26,6 +28,7 @@ class Problem:
             share one context and have a weight vector each.
         rounds: The most rounds that there can be, or None for no limit.
         fixed_arms: Whether every round makes the same offer.
+        tasks: The most tasks that there can be, or None if rounds have no task.
     """
 
     arms: int
@@ -33,6 +36,7 @@ class Problem:
     per_arm: bool = False
     rounds: int | None = None
     fixed_arms: bool = False
+    tasks: int | None = None
 
     @property
     def blocks(self) -> int:
@@ -51,10 +55,12 @@ class Offer(NamedTuple):
     Attributes:
         features: (arms, dim), or for named arms the one context, (dim,).
         mask: Which arms may be played.
+        task: The number of the round's task, below `Problem.tasks`; None if that is None.
     """
 
     features: Float[Array, "*arms dim"]
     mask: Bool[Array, " arms"]
+    task: Int[Array, ""] | None = None
 
     @property
     def per_arm(self) -> bool:
@@ -90,7 +96,10 @@ class Rounds(NamedTuple):
 
 @runtime_checkable
 class Policy(Protocol):
-    """An algorithm as three pure functions. `simulate` and `Agent` drive the same ones."""
+    """An algorithm as three pure functions. `simulate` and `Agent` drive the same ones.
+
+    One that needs each round's task has `uses_tasks = True`, and may give the most that it can take as `tasks`.
+    """
 
     def init(self, problem: Problem, key: PRNGKeyArray) -> Any:
         """The state before any round."""
@@ -106,7 +115,8 @@ class Policy(Protocol):
 class Environment(Protocol):
     """A world as two pure functions.
 
-    It may also have `feature_names` and `arm_names`, which label posteriors.
+    It may also have `feature_names`, `arm_names` and `task_names`, which label posteriors, and
+    `describe(truth, rounds)`, which gives `Result.truth`.
     """
 
     @property
@@ -118,3 +128,8 @@ class Environment(Protocol):
 
     def block(self, truth: Any, key: PRNGKeyArray, times: Int[Array, " rounds"]) -> Rounds:
         """Draw the rounds with these numbers. The last block of a run may repeat its final number."""
+
+
+def fault_of(policy: Any, state: Any) -> Exception:
+    """Why a policy gave scores of NaN: its own account, if it has a method `fault`."""
+    return policy.fault(state) if hasattr(policy, "fault") else SamplerError("the policy's scores are NaN")

@@ -1,7 +1,7 @@
 """Ridge regression kept current at O(dim²) a round, with a penalty that may follow the data."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -73,13 +73,17 @@ class Ridge(NamedTuple):
 
     @property
     def noise_variance(self) -> Float[Array, ""]:
-        """The estimate σ̂². While every reward is zero there is no unit to go by, and 1 serves."""
-        residual = jnp.maximum(self.residual, RESIDUAL_FLOOR * self.statistics.squares)
-        return jnp.where(residual > 0, residual / jnp.maximum(self.statistics.rounds, 1), 1)
+        return noise_variance(self.residual, self.statistics)
 
     def widths(self, offer: Offer) -> Float[Array, " arms"]:
         """‖a‖ in the norm of V⁻¹, for each arm."""
         return widths(self.root, offer)
+
+
+def noise_variance(residual: Array, statistics: Statistics) -> Array:
+    """The estimate σ̂². While every reward is zero there is no unit to go by, and 1 serves."""
+    residual = jnp.maximum(residual, RESIDUAL_FLOOR * statistics.squares)
+    return jnp.where(residual > 0, residual / jnp.maximum(statistics.rounds, 1), 1)
 
 
 def widths(root: Float[Array, "blocks dim dim"], offer: Offer) -> Float[Array, " arms"]:
@@ -132,7 +136,7 @@ def rebuild(fit: Ridge, rule: Rule) -> Ridge:
     return fresh._replace(root=by_block(turned_like, fresh.root, fit.root))
 
 
-def by_block(function: Callable[..., Array], *blocks: Array) -> Array:
+def by_block(function: Callable[..., Any], *blocks: Array) -> Any:
     """Map in sequence. Batched LAPACK calls wait on XLA's thread pool, and deadlock when several runs fill it."""
     return jax.lax.map(lambda each: function(*each), blocks)
 

@@ -7,6 +7,8 @@ from jaxtyping import Array, Bool, Float, Int
 
 from bayesbandit.core.protocols import Offer, Problem
 
+SUMS = ("gram", "moment", "squares", "total", "rounds")  # the fields of `Statistics` that add up over rounds
+
 
 class Columns(NamedTuple):
     """What the offers so far show of each feature.
@@ -90,15 +92,17 @@ class Statistics(NamedTuple):
         return cls(gram, jnp.zeros(shape), zero, zero, zero, zero, Columns.empty(problem.dim))
 
     def add(self, offer: Offer, arm: Int[Array, ""], reward: Float[Array, ""]) -> "Statistics":
-        block, played = offer.played(arm)
-        return Statistics(
-            add_to_block(self.gram, block, jnp.outer(played, played)),
-            add_to_block(self.moment, block, reward * played),
-            self.squares + reward**2,
-            self.total + reward,
-            self.rounds + 1,
-            jnp.maximum(self.largest, jnp.abs(reward)),
-            self.columns.add(offer),
+        largest, columns = jnp.maximum(self.largest, jnp.abs(reward)), self.columns.add(offer)
+        return self.with_row(*offer.played(arm), reward, 1)._replace(largest=largest, columns=columns)
+
+    def with_row(self, block: Int[Array, ""], played: Array, reward: Array, weight: int) -> "Statistics":
+        """The `SUMS` with one more term, or at a weight of −1 one fewer."""
+        return self._replace(
+            gram=add_to_block(self.gram, block, jnp.outer(weight * played, played)),
+            moment=add_to_block(self.moment, block, weight * reward * played),
+            squares=self.squares + weight * reward**2,
+            total=self.total + weight * reward,
+            rounds=self.rounds + weight,
         )
 
     def squared_error(self, theta: Float[Array, "blocks dim"]) -> Float[Array, ""]:

@@ -38,7 +38,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, str | int | float | None):
         return value
     if isinstance(value, np.ndarray) and value.size <= _MOST_NUMBERS:
-        return value.tolist()
+        return _plain(tuple(value)) if value.dtype == object else value.tolist()
     if isinstance(value, tuple):
         return [_plain(item) for item in value]
     for name in bayesbandit.recipes.__all__:

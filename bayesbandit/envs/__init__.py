@@ -1,8 +1,12 @@
 """Worlds to play in, one a file."""
 
 from bayesbandit.envs.arrays import Arrays
+from bayesbandit.envs.drifting import Drifting
+from bayesbandit.envs.lifelong import Lifelong
 from bayesbandit.envs.linear import Linear
 from bayesbandit.envs.multiarmed import MultiArmed
+from bayesbandit.envs.pool import Pool
+from bayesbandit.envs.switching import Switching
 from bayesbandit.envs.table import Table
 
-__all__ = ["Arrays", "Linear", "MultiArmed", "Table"]
+__all__ = ["Arrays", "Drifting", "Lifelong", "Linear", "MultiArmed", "Pool", "Switching", "Table"]

@@ -3,12 +3,21 @@
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
+import xarray as xr
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from bayesbandit.core import checks
 from bayesbandit.core.component import Component
 from bayesbandit.core.protocols import Problem, Rounds
-from bayesbandit.envs.synthetic import all_offered, bernoulli_rewards, gaussian_rewards, instance_key, unit_vectors
+from bayesbandit.envs.synthetic import (
+    all_offered,
+    bernoulli_rewards,
+    fresh_arms,
+    gaussian_rewards,
+    instance_key,
+    unit_vectors,
+)
 
 
 class Linear(Component):
@@ -82,11 +91,13 @@ class Linear(Component):
             return self.norm * sparse(weights_key)
         return self.norm * unit_vectors(weights_key, 1, self.dim) + self.arm_spread * sparse(own_key, self.arms)
 
+    def describe(self, theta: Float[Array, "*arms dim"], rounds: int) -> xr.Dataset:
+        return xr.Dataset({"theta": (("arm", "feature")[-theta.ndim :], np.asarray(theta))})
+
     def block(self, theta: Float[Array, "*arms dim"], key: PRNGKeyArray, times: Int[Array, " rounds"]) -> Rounds:
-        arms_key, error_key, noise_key = jax.random.split(key, 3)
-        rounds = len(times)
-        features = unit_vectors(arms_key, rounds, *(() if self.problem.per_arm else (self.arms,)), self.dim)
-        errors = self.misspecification * jax.random.uniform(error_key, (rounds, self.arms), minval=-1)
+        (arms_key, noise_key), rounds = jax.random.split(key), len(times)
+        shape = (rounds, self.dim) if self.problem.per_arm else (rounds, self.arms, self.dim)
+        features, errors = fresh_arms(arms_key, shape, self.arms, self.misspecification)
         means = features @ theta.T + errors
         if self.noise is None:
             means = jax.nn.sigmoid(means)

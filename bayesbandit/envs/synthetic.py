@@ -19,9 +19,11 @@ def unit_vectors(key: PRNGKeyArray, *shape: int) -> Array:
     return normals / jnp.linalg.norm(normals, axis=-1, keepdims=True)
 
 
-def all_offered(features: Array, means: Float[Array, "rounds arms"], rewards: Array) -> Rounds:
+def all_offered(
+    features: Array, means: Float[Array, "rounds arms"], rewards: Array, tasks: Array | None = None
+) -> Rounds:
     """Rounds in which every arm may be played."""
-    return Rounds(Offer(features, jnp.ones(means.shape, bool)), means, rewards)
+    return Rounds(Offer(features, jnp.ones(means.shape, bool), tasks), means, rewards)
 
 
 def gaussian_rewards(key: PRNGKeyArray, means: Float[Array, "rounds arms"], noise: float) -> Array:
@@ -32,3 +34,11 @@ def gaussian_rewards(key: PRNGKeyArray, means: Float[Array, "rounds arms"], nois
 def bernoulli_rewards(key: PRNGKeyArray, means: Float[Array, "rounds arms"]) -> Array:
     """Ones and zeros, from one uniform number a round."""
     return (jax.random.uniform(key, (len(means), 1)) < means).astype(float)
+
+
+def fresh_arms(key: PRNGKeyArray, shape: tuple[int, ...], arms: int, misspecification: float) -> tuple[Array, Array]:
+    """Unit features of this shape, whose first axis is the round, and a Uniform(−ζ, ζ) error for each arm."""
+    features_key, error_key = jax.random.split(key)
+    return unit_vectors(features_key, *shape), misspecification * jax.random.uniform(
+        error_key, (shape[0], arms), minval=-1
+    )

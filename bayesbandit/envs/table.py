@@ -1,7 +1,7 @@
 """A labelled table as a bandit."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import ClassVar
 
 import equinox as eqx
@@ -14,9 +14,11 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from bayesbandit.core import checks, memory
 from bayesbandit.core.checks import InputError
 from bayesbandit.core.component import Component
-from bayesbandit.core.protocols import Offer, Problem, Rounds
+from bayesbandit.core.protocols import Problem, Rounds
 from bayesbandit.data.encoding import Schema
 from bayesbandit.data.tables import Source, locate, read_table
+from bayesbandit.envs.synthetic import all_offered
+from bayesbandit.envs.tasks import numbered
 
 
 class Table(Component):
@@ -29,6 +31,7 @@ class Table(Component):
         label: The column of classes. Every other column is encoded by `Schema`.
         shuffle: Whether each run draws its own order of the rows.
         drop: Columns to leave out, such as ids or those that give the label away.
+        task: The column that names each row's task. It is not a feature.
 
     Attributes:
         data: The encoded rows, with the intercept last.
@@ -42,16 +45,34 @@ class Table(Component):
     label: str = eqx.field(static=True)
     shuffle: bool = eqx.field(static=True)
     drop: tuple[str, ...] | None = eqx.field(static=True)
+    task: str | None = eqx.field(static=True)
+    task_numbers: Int[np.ndarray, " rows"] | None
+    task_names: tuple[Hashable, ...] | None = eqx.field(static=True)
     schema: Schema = eqx.field(static=True)
     arm_names: tuple[str | int | float, ...] = eqx.field(static=True)
 
-    def __init__(self, data: Source, label: str, *, shuffle: bool = True, drop: Sequence[str] | None = None):
+    def __init__(
+        self,
+        data: Source,
+        label: str,
+        *,
+        shuffle: bool = True,
+        drop: Sequence[str] | None = None,
+        task: str | None = None,
+    ):
         self.label = str(label).strip()
-        self.shuffle = bool(checks.one_of("shuffle", shuffle, (True, False)))
+        self.shuffle = checks.flag("shuffle", shuffle)
         self.drop = None if drop is None else tuple(str(name).strip() for name in np.atleast_1d(drop))
         frame = _labelled(read_table(data, label=self.label, drop=self.drop or ()), self.label)
         self.classes, self.arm_names = _classes(frame[self.label])
-        self.schema = Schema.fit(frame.drop(columns=self.label))
+        frame = frame.drop(columns=self.label)
+        self.task = None if task is None else checks.one_of("task column", str(task).strip(), frame.columns)
+        if self.task is not None and (blank := frame[self.task].isna()).any():
+            raise InputError(f"the task column {self.task!r} is empty in {blank.sum():,} rows; every row needs a task")
+        self.task_numbers, self.task_names = (
+            (None, None) if self.task is None else numbered(frame.pop(self.task), len(frame), "rows")
+        )
+        self.schema = Schema.fit(frame)
         rows, dim = len(frame), len(self.feature_names)
         # Both NumPy and JAX hold the matrix.
         memory.require(
@@ -66,7 +87,9 @@ class Table(Component):
     @property
     def problem(self) -> Problem:
         rows, dim = self.data.shape
-        return Problem(arms=len(self.arm_names), dim=dim, per_arm=True, rounds=rows)
+        return Problem(
+            arms=len(self.arm_names), dim=dim, per_arm=True, rounds=rows, tasks=len(self.task_names or ()) or None
+        )
 
     def init(self, key: PRNGKeyArray, rounds: int) -> Int[Array, " rows"]:
         """The order of the rows. A shorter run meets the start of a longer one."""
@@ -77,7 +100,8 @@ class Table(Component):
         rows = truth[times]
         features = jnp.asarray(self.data)[rows]
         rewards = jax.nn.one_hot(jnp.asarray(self.classes)[rows], len(self.arm_names), dtype=features.dtype)
-        return Rounds(Offer(features, jnp.ones(rewards.shape, bool)), rewards, rewards)
+        tasks = None if self.task_numbers is None else jnp.asarray(self.task_numbers)[rows]
+        return all_offered(features, rewards, rewards, tasks)
 
 
 def _labelled(frame: pd.DataFrame, label: str) -> pd.DataFrame:

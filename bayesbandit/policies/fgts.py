@@ -18,12 +18,13 @@ from bayesbandit.core.draws import Draws, Request
 from bayesbandit.core.history import History
 from bayesbandit.core.loss import Loss
 from bayesbandit.core.protocols import Facts, Offer, Problem
-from bayesbandit.priors import Finite, Gaussian
+from bayesbandit.priors import Gaussian
 from bayesbandit.priors.base import Prior
 from bayesbandit.priors.model import Model
-from bayesbandit.samplers import Auto, Exact, exact
+from bayesbandit.samplers import Exact, changing_scheme, exact, lowrank_scheme  # noqa: F401  (a scheme registers itself)
 from bayesbandit.samplers.base import Sampler
 from bayesbandit.samplers.registry import resolve
+from bayesbandit.samplers.schemes import Scheme, scheme
 
 
 class State(NamedTuple):
@@ -46,7 +47,7 @@ class FGTS(Component):
         sampler: A name, one of `bb.samplers`, or a NumPyro kernel class.
         inverse_temperature: β. Left out, 8/σ̂² (0.5/σ̂² for a model), with σ̂ the estimated noise.
         feel_good: λ; 0 is Thompson sampling. Left out, σ̂/√t after t rounds.
-        clip: A number, None for no clip, or "auto" for none under a prior and the largest |reward| under a model.
+        clip: A number, None for no clip, or "auto" for the largest |reward| under a model or `LowRank`, else none.
         smooth: The temperature, in units of reward, of a soft maximum to use in place of the plain one.
         horizon: T, if it is known. An automatic λ is then σ̂/√T.
         memory: How many distinct arm sets to keep; past that a sample stands for them. None keeps all.
@@ -62,6 +63,7 @@ class FGTS(Component):
     smooth: float | None
     horizon: int | None = eqx.field(static=True)
     memory: int | None = eqx.field(static=True)
+    epoch: Array | None
 
     def __init__(
         self,
@@ -91,7 +93,9 @@ class FGTS(Component):
         self.smooth = checks.optional_number("smooth", smooth, above=0)
         self.horizon = checks.optional_integer("horizon", horizon)
         self.memory = checks.optional_integer("memory", memory)
-        self._concrete(self.sampler)
+        self.epoch = None
+        self._prior.check(self.loss)
+        scheme(self._prior, self.sampler, self.loss)
 
     @property
     def clip(self) -> float | str | None:
@@ -100,42 +104,58 @@ class FGTS(Component):
     @property
     def loss(self) -> Loss:
         numbers = self.inverse_temperature, self.feel_good, self.fixed_clip
-        return Loss(*numbers, self.automatic_clip, self.smooth, self.horizon, self.memory)
+        return Loss(*numbers, self.automatic_clip, self.smooth, self.horizon, self.memory, self.epoch)
 
     @property
     def reward_range(self) -> tuple[float, float] | None:
         """The rewards that the model's likelihood allows, if it says."""
         return getattr(getattr(self.model, "func", self.model), "reward_range", None)
 
+    @property
+    def uses_tasks(self) -> bool:
+        return self._prior.uses_tasks
+
+    @property
+    def tasks(self) -> int | None:
+        return getattr(self.prior, "tasks", None)
+
+    def with_horizon(self, rounds: Array) -> "FGTS":
+        """The same policy with a horizon that may be traced, for `Restart` and `Doubling`."""
+        return eqx.tree_at(lambda policy: policy.epoch, self, rounds, is_leaf=lambda leaf: leaf is None)
+
     def init(self, problem: Problem, key: PRNGKeyArray) -> State:
         belief_key, chain_key = jax.random.split(key)
         belief = self._prior.init(problem, self.loss, belief_key)
-        return State(belief, self._concrete(self.sampler).init(self.target(belief), chain_key))
+        return State(belief, self._scheme.sampler.init(self.target(belief), chain_key))
 
     def choose(self, state: State, offer: Offer, key: PRNGKeyArray) -> tuple[State, Array, Facts]:
-        sampler, target = self._concrete(self.sampler), self.target(state.belief)
+        sampler, target = self._scheme.sampler, self.target(state.belief)
         chain, facts = sampler.advance(state.chain, target, key)
         sound = sampler.sound(chain)
         if isinstance(self.sampler, Exact):  # refuse an offer now if learning from it would end exact draws for good
             sound &= self.target(self.update(state, offer, jnp.zeros((), int), jnp.zeros(()))[0].belief).exact
-        scores = jnp.where(sound, offer.scores(target.theta(chain.z)), jnp.nan)
+        theta = target.theta(chain.z)
+        theta = theta[offer.task] if self.uses_tasks else theta
+        scores = jnp.where(sound, offer.scores(theta), jnp.nan)
         return State(state.belief, chain), scores, facts
 
     def update(self, state: State, offer: Offer, arm: Array, reward: Array) -> tuple[State, Facts]:
+        offer = offer if self.uses_tasks else offer._replace(task=None)
         return State(self._prior.update(state.belief, self.loss, offer, arm, reward), state.chain), {}
 
     def target(self, belief: Any) -> Any:
         """The posterior, as a sampler sees it."""
-        return self._prior.target(belief, self.loss)
+        return self._scheme.target(belief, self.loss)
 
     def fault(self, state: State) -> Exception:
         """Why `choose` gave scores of NaN."""
-        return self._concrete(self.sampler).fault(state.chain)
+        return self._scheme.sampler.fault(state.chain)
 
     def posterior(self, state: State, request: Request, key: PRNGKeyArray) -> Draws:
-        sampler = self._concrete(self.sampler if request.sampler is None else resolve(request.sampler), online=False)
-        target = self.target(state.belief)
-        if isinstance(sampler, Exact) and not target.exact:
+        asked = self.sampler if request.sampler is None else resolve(request.sampler)
+        sampler, target_of = scheme(self._prior, asked, self.loss, state.belief)
+        target = target_of(state.belief, self.loss)
+        if isinstance(asked, Exact) and not target.exact:
             raise InputError(exact.REFUSAL)
         compiled = _sample.lower(sampler, target, key, request.chains, request.draws, request.warmup).compile()
         began = time.perf_counter()
@@ -147,15 +167,9 @@ class FGTS(Component):
     def _prior(self) -> Prior:
         return self.prior or Model(self.model)  # type: ignore[arg-type]
 
-    def _concrete(self, sampler: Sampler, online: bool = True) -> Sampler:
-        """What this sampler comes to under this prior."""
-        if isinstance(self.prior, Finite):
-            if not isinstance(sampler, Auto | Exact):
-                raise InputError(f"a finite prior has no gradient for {sampler!r} to follow; its draws are exact")
-            return Exact()
-        if isinstance(sampler, Exact) and self.model is not None:
-            raise InputError(exact.REFUSAL)
-        return sampler.stand_in(gaussian=self.model is None, online=online) if isinstance(sampler, Auto) else sampler
+    @property
+    def _scheme(self) -> Scheme:
+        return scheme(self._prior, self.sampler, self.loss)
 
 
 @partial(jax.jit, static_argnames=("chains", "draws", "warmup"))
@@ -164,6 +178,8 @@ def _sample(
 ) -> tuple[dict[str, Array], Facts]:
     z, facts = sampler.chains(target, key, chains, draws, warmup)
     # Without a momentum of its own, a draw gets a fresh one, so that ArviZ's energy plot works for every sampler.
-    kinetic = jax.random.gamma(jax.random.fold_in(key, 1), z[0, 0].size / 2, (chains, draws))
+    kinetic = jax.random.gamma(
+        jax.random.fold_in(key, 1), sum(leaf[0, 0].size for leaf in jax.tree.leaves(z)) / 2, (chains, draws)
+    )
     defaults = {"energy": kinetic - facts["lp"], "diverging": jnp.zeros((chains, draws), bool)}
     return jax.lax.map(jax.vmap(target.sites), z), defaults | facts

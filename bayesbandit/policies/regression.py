@@ -9,8 +9,8 @@ from bayesbandit.core.ridge import Penalty, Ridge
 from bayesbandit.core.statistics import Statistics
 
 
-class RidgePolicy(Component):
-    """Keeps θ̂ = V⁻¹Σra, with V = ridge·I + Σaaᵀ. A subclass says how to score arms.
+class Penalised(Component):
+    """A policy with V = ridge·I + Σaaᵀ.
 
     Args:
         ridge: Left out, each feature gets a ridge in its own units, and an intercept is centred on the mean
@@ -24,6 +24,10 @@ class RidgePolicy(Component):
 
     def penalty(self, statistics: Statistics) -> Penalty:
         return ridge.automatic(statistics) if self.ridge is None else ridge.literal(statistics, self.ridge)
+
+
+class RidgePolicy(Penalised):
+    """Keeps θ̂ = V⁻¹Σra. A subclass says how to score arms."""
 
     def init(self, problem: Problem, key: PRNGKeyArray) -> Ridge:
         return ridge.init(problem, self.penalty)

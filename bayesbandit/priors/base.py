@@ -1,7 +1,7 @@
 """What `FGTS` asks of a prior."""
 
 import abc
-from typing import Any
+from typing import Any, ClassVar
 
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
@@ -12,6 +12,11 @@ from bayesbandit.core.protocols import Offer, Problem
 
 class Prior(Component):
     """Turns past rounds into a target for a sampler, by way of a belief that holds what it needs of them."""
+
+    uses_tasks: ClassVar[bool] = False
+
+    def check(self, loss: Loss) -> None:
+        """Refuse settings of `FGTS` that do not go with this prior."""
 
     @abc.abstractmethod
     def init(self, problem: Problem, loss: Loss, key: PRNGKeyArray) -> Any:

@@ -85,11 +85,9 @@ class Finite(Prior):
 
     def update(self, belief: Belief, loss: Loss, offer: Offer, arm: Int[Array, ""], reward: Array) -> Belief:
         scores = jax.vmap(offer.scores)(self._members)
-        offered = jnp.where(offer.mask[None], scores, -jnp.inf)
-        best = offered.max(1) if loss.smooth is None else loss.smooth * jax.nn.logsumexp(offered / loss.smooth, 1)
         return Belief(
             belief.squared_errors + (reward - scores[:, arm]) ** 2,
-            belief.optimism + (best if loss.clip is None else jnp.minimum(best, loss.clip)),
+            belief.optimism + loss.best(scores, offer.mask[None]),
             ridge.update(belief.fit, ridge.automatic, offer, arm, reward),
         )
 

@@ -5,13 +5,14 @@ import uuid
 import warnings
 from collections import deque
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from bayesbandit.core import checks
 from bayesbandit.core.checks import InputError
+from bayesbandit.core.component import conforming
 from bayesbandit.core.protocols import Offer, Policy
 from bayesbandit.runtime import posterior, steps
 from bayesbandit.runtime.layout import Layout
@@ -54,8 +55,10 @@ class Agent:
         max_pending: int = 10_000,
         seed: int = 0,
     ) -> None:
-        self._policy = steps.conforming("policy", policy, Policy, "bb.FGTS()")
+        self._policy = conforming("policy", policy, Policy, "bb.FGTS()")
         self._layout = Layout.of(arms, intercept)
+        if getattr(policy, "uses_tasks", False):
+            self._layout = replace(self._layout, tasks=(), most_tasks=getattr(policy, "tasks", None))
         self.policy, self.seed = policy, checks.seed(seed)
         self.max_pending = checks.integer("max_pending", max_pending)
         self._live: Live | None = None
@@ -76,15 +79,19 @@ class Agent:
         return 0 if self._live is None else self._live.rounds
 
     @steps.in_float64
-    def choose(self, features: Any = None, *, available: Sequence[Hashable] | None = None) -> Decision:
+    def choose(
+        self, features: Any = None, *, available: Sequence[Hashable] | None = None, task: Hashable = None
+    ) -> Decision:
         """Choose an arm.
 
         Args:
             features: (arms, dim); for named arms the context, (dim,), or nothing.
             available: The arms that may be chosen, if not all.
+            task: The round's task, for a policy that uses tasks. Others ignore it.
         """
         with self._lock:
             layout, offer = self._layout.read(features, available)
+            layout, offer = layout.with_task(offer, task)
             live = self._live or Live(self._policy, self.seed, offer)
             arm = live.choose(offer, self._turns)
             decision = Decision(arm if layout.arms is None else layout.arms[arm], f"{self._prefix}-{self._turns}")
@@ -110,17 +117,19 @@ class Agent:
             self._recent_rewards.append(reward)
 
     @steps.in_float64
-    def fit(self, features: Any, chosen: Any, rewards: Any) -> "Agent":
+    def fit(self, features: Any, chosen: Any, rewards: Any, *, task: Any = None) -> "Agent":
         """Add past rounds to what it has learnt.
 
         Args:
             features: (rounds, arms, dim); for named arms the contexts, (rounds, dim), or None.
             chosen: Each round's arm: its row, or its name.
             rewards: Each round's reward.
+            task: One label for all these rounds, or one a round.
         """
         paid = steps.within_range(self.policy, checks.array("rewards", rewards, ("rounds",)))
         with self._lock:
             layout, offers = self._layout.read(features, rounds=len(paid))
+            layout, offers = layout.with_task(offers, task)
             arms = layout.indices("chosen", chosen, offers.mask.shape[-1])
             if len(arms) != len(paid):
                 raise InputError(f"chosen has {len(arms)} rounds, and rewards has {len(paid)}")
@@ -148,7 +157,7 @@ class Agent:
             if (live := self._live) is None:
                 raise InputError("this agent has seen no features yet, so θ has no shape; call choose or fit first")
             request = posterior.request(self.policy, live.problem, draws, chains, warmup, sampler)
-            labels = posterior.Labels(self._layout.feature_names, self._layout.arms)
+            labels = posterior.Labels(self._layout.feature_names, self._layout.arms, self._layout.tasks)
             past = posterior.Past(self._recent_arms, self._recent_rewards, live.rounds)
             key = steps.key_for(self.seed if seed is None else checks.seed(seed), 0, int(steps.Purpose.POSTERIOR))
             return posterior.sample(self._policy, live.state, live.problem, request, labels, past, key)

@@ -10,6 +10,7 @@ import pandas as pd
 from bayesbandit.core import checks
 from bayesbandit.core.checks import InputError
 from bayesbandit.core.protocols import Offer
+from bayesbandit.envs.tasks import numbered
 
 
 @dataclass(frozen=True)
@@ -21,12 +22,16 @@ class Layout:
         intercept: Whether a context gets a last feature of 1.
         dim: The number of features that the user passes, once seen.
         columns: Their names, from the first that came with names.
+        tasks: The labels of the tasks so far, or None for a policy that ignores tasks.
+        most_tasks: The most that the policy can take, if there is a limit.
     """
 
     arms: tuple[Hashable, ...] | None
     intercept: bool
     dim: int | None = None
     columns: tuple[Hashable, ...] | None = None
+    tasks: tuple[Hashable, ...] | None = None
+    most_tasks: int | None = None
 
     @classmethod
     def of(cls, arms: Any, intercept: Any) -> "Layout":
@@ -71,6 +76,23 @@ class Layout:
         layout = replace(self, dim=dim, columns=self.columns or columns)
         return layout, Offer(values, mask)  # type: ignore[arg-type]
 
+    def with_task(self, offer: Offer, task: Any) -> tuple["Layout", Offer]:
+        """Number the task of an offer, or the tasks of several, in order of first appearance."""
+        if self.tasks is None:
+            return self, offer
+        if task is None:
+            raise InputError("this policy needs each round's task; pass task=")
+        leading = offer.mask.shape[:-1]
+        numbers, labels = numbered(task, leading[0] if leading else 1, "rounds")
+        tasks = tuple(dict.fromkeys(self.tasks + labels))
+        if self.most_tasks is not None and len(tasks) > self.most_tasks:
+            known = list(tasks[: self.most_tasks])
+            raise InputError(
+                f"unknown task {tasks[len(known)]!r}: the policy has room for {len(known)}, which are {known!r:.200}"
+            )
+        numbers = np.array([tasks.index(label) for label in labels], np.int64)[numbers]
+        return replace(self, tasks=tasks), offer._replace(task=numbers.reshape(leading))  # type: ignore[arg-type]
+
     def indices(self, name: str, arms: Any, count: int) -> np.ndarray:
         """The positions of these arms: names, or for unnamed arms rows below `count`."""
         given = _names(name, arms)
@@ -97,7 +119,7 @@ def padded(offer: Offer, arms: int) -> Offer:
     if extra == 0:
         return offer
     widths = [(0, 0)] * (offer.mask.ndim - 1) + [(0, extra)]
-    return Offer(np.pad(offer.features, [*widths, (0, 0)]), np.pad(offer.mask, widths))  # type: ignore[arg-type]
+    return Offer(np.pad(offer.features, [*widths, (0, 0)]), np.pad(offer.mask, widths), offer.task)  # type: ignore[arg-type]
 
 
 def _names(name: str, values: Any) -> tuple[Hashable, ...]:

@@ -12,8 +12,10 @@ import xarray as xr
 
 from bayesbandit.core import checks
 from bayesbandit.core.checks import InputError
+from bayesbandit.core.component import conforming
 from bayesbandit.core.protocols import Environment, Policy
 from bayesbandit.data import files, specs
+from bayesbandit.policies import Uniform
 from bayesbandit.runtime import posterior, steps
 from bayesbandit.runtime.run import Run
 
@@ -73,11 +75,24 @@ class Result:
         request = posterior.request(self.policies[policy], job.problem, draws, chains, warmup, sampler)
         key = steps.key_for(job.seed if seed is None else checks.seed(seed), job.number, int(steps.Purpose.POSTERIOR))
         played = self.data.sel(policy=policy, run=job.number).isel(round=slice(until))
-        past = posterior.Past(played["arm"].values, played["reward"].values, until)
-        labels = posterior.Labels(getattr(self.env, "feature_names", None), getattr(self.env, "arm_names", None))
+        past = posterior.Past(
+            played["arm"].values,
+            played["reward"].values,
+            until,
+            self.truth(run=run) if hasattr(self.env, "describe") else None,
+        )
+        labels = posterior.Labels(*(getattr(self.env, f"{kind}_names", None) for kind in ("feature", "arm", "task")))
         return posterior.sample(
             job.policy, job.replay(past.arms, past.rewards), job.problem, request, labels, past, key
         )
+
+    @steps.in_float64
+    def truth(self, *, run: int = 0) -> xr.Dataset:
+        """A synthetic world's θ in this run; for one that changes, by round, with its real switches and path length."""
+        job = self._run(None, run)
+        if not hasattr(job.env, "describe"):
+            raise InputError(f"{self.env!r} has no θ to tell of")
+        return job.env.describe(job.truth(), job.rounds)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one NetCDF file, atomically. A user's own tables, large arrays and code stay out of it."""
@@ -92,8 +107,8 @@ class Result:
         table = self.summary().to_string(float_format="{:.4g}".format, index_names=False)
         return f"Result: {sizes['run']} × {sizes['round']} rounds of {self.env or 'a world not handed back'}\n{table}"
 
-    def _run(self, name: str, run: int) -> Run:
-        policy = self.policies[checks.one_of("policy", name, self.policies)]
+    def _run(self, name: str | None, run: int) -> Run:
+        policy = Uniform() if name is None else self.policies[checks.one_of("policy", name, self.policies)]
         run = checks.integer("run", run, least=0, most=self.data.sizes["run"] - 1)
         if self.env is None:
             raise InputError("the world is your own and was not saved; pass it to load_result as env=")
@@ -101,8 +116,8 @@ class Result:
             raise InputError(f"{name!r} is your own and was not saved; pass policies={{{name!r}: ...}} to load_result")
         rounds = self.data.sizes["round"]
         return Run(
-            jax.device_put(steps.conforming("env", self.env, Environment, "bb.envs.Table(...)")),
-            steps.conforming(f"policy {name!r}", policy, Policy, "bb.FGTS()"),
+            jax.device_put(conforming("env", self.env, Environment, "bb.envs.Table(...)")),
+            conforming(f"policy {name!r}", policy, Policy, "bb.FGTS()"),
             dataclasses.replace(self.env.problem, rounds=rounds),
             rounds,
             int(self.data.attrs["seed"]),

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Int, PRNGKeyArray
 
 from bayesbandit.core.checks import InputError
-from bayesbandit.core.protocols import Environment, Facts, Policy, Problem, Rounds
+from bayesbandit.core.protocols import Environment, Facts, Offer, Policy, Problem, Rounds, fault_of
 from bayesbandit.runtime import steps
 from bayesbandit.runtime.steps import Luck, Purpose
 
@@ -31,10 +31,20 @@ def _draw_block(env: Environment, truth: Any, key: PRNGKeyArray, times: Int[Arra
     block = env.block(truth, jax.random.fold_in(key, times[0]), times)
     problem, rounds = env.problem, len(times)
     table = (rounds, problem.arms)
-    wanted = [(rounds, problem.dim) if problem.per_arm else (*table, problem.dim), table, table, table]
+    wanted = [
+        (rounds, problem.dim) if problem.per_arm else (*table, problem.dim),
+        table,
+        *[(rounds,)] * bool(problem.tasks),
+        table,
+        table,
+    ]
     if (shapes := [jnp.shape(leaf) for leaf in jax.tree.leaves(block)]) != wanted:
-        raise InputError(f"env.block must give features, mask, means and rewards shaped {wanted}; got {shapes}")
-    return jax.tree.map(lambda leaf: leaf if leaf.dtype == bool else leaf.astype(float), block)
+        raise InputError(
+            f"env.block must give features, mask, any task, means and rewards shaped {wanted}; got {shapes}"
+        )
+    (features, mask, task), means, rewards = block
+    offers = Offer(features.astype(float), mask.astype(bool), None if task is None else task.astype(int))
+    return Rounds(offers, means.astype(float), rewards.astype(float))
 
 
 @partial(jax.jit, donate_argnames="state")
@@ -104,7 +114,7 @@ class Run:
                 state, facts = _play(self.policy, state, block, key, times, first, last)
                 records = {name: np.asarray(values)[first:last] for name, values in facts.items()}
                 if records["arm"].min() < 0:
-                    error, round_ = steps.fault(self.policy, state), times[first + records["arm"].argmin()]
+                    error, round_ = fault_of(self.policy, state), times[first + records["arm"].argmin()]
                     raise type(error)(f"in round {round_} of run {self.number}, {error}")
                 steps.within_range(self.policy, records["reward"])
                 affordable = _SLICE_SECONDS * (last - first) / (time.perf_counter() - began)

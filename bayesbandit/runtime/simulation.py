@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from bayesbandit.core import checks, memory
 from bayesbandit.core.checks import InputError
+from bayesbandit.core.component import conforming
 from bayesbandit.core.protocols import Environment, Policy, Problem
 from bayesbandit.runtime import steps
 from bayesbandit.runtime.result import Result
@@ -51,9 +52,9 @@ def simulate(
         seed: Decides all randomness.
         progress: Whether to show a progress bar. Left out, it shows in a terminal or a notebook.
     """
-    world = steps.conforming("env", env, Environment, "bb.envs.MultiArmed([0.4, 0.6])")
+    world = conforming("env", env, Environment, "bb.envs.MultiArmed([0.4, 0.6])")
     named = _by_name(policies)
-    players = {name: steps.conforming(f"policy {name!r}", each, Policy, "bb.FGTS()") for name, each in named.items()}
+    players = {name: conforming(f"policy {name!r}", each, Policy, "bb.FGTS()") for name, each in named.items()}
     rounds, runs, seed = _length(env.problem, rounds), checks.integer("runs", runs), checks.seed(seed)
     problem = dataclasses.replace(env.problem, rounds=rounds)
     workers = _workers(players, problem, records=_RECORD_BYTES * len(players) * runs * rounds)

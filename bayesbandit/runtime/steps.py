@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from bayesbandit.core import memory
-from bayesbandit.core.checks import LARGEST, InputError, SamplerError
+from bayesbandit.core.checks import LARGEST, InputError
 from bayesbandit.core.protocols import Facts, Offer, Policy, Problem
 
 P = ParamSpec("P")
@@ -71,11 +71,6 @@ def choose(policy: Policy, state: Any, offer: Offer, luck: Luck) -> tuple[Any, I
     return state, best_arm(scores, offer.mask, luck.tie), facts
 
 
-def fault(policy: Any, state: Any) -> Exception:
-    """Why `choose` found no arm: the policy's own account, if it gives one."""
-    return policy.fault(state) if hasattr(policy, "fault") else SamplerError("the policy's scores are NaN")
-
-
 def within_range(policy: Any, rewards: np.ndarray) -> np.ndarray:
     """Rewards that are finite, and within the policy's `reward_range` if it has one."""
     low, high = getattr(policy, "reward_range", None) or (-LARGEST, LARGEST)
@@ -114,24 +109,3 @@ def state_bytes(policy: Policy, problem: Problem) -> int:
     """About how much memory one running copy of the policy takes."""
     shapes = start.eval_shape(policy, problem, jax.random.key(0))
     return _WORKING_COPIES * memory.size_of(jax.tree.leaves(shapes))
-
-
-def conforming(name: str, value: Any, protocol: type, example: str) -> Any:
-    """`value`, if it follows the protocol, as a pytree that can cross `jax.jit`."""
-    if isinstance(value, type):
-        raise InputError(f"{name} is the class {value.__name__}; call it, as in {example}")
-    if not isinstance(value, protocol):
-        raise InputError(f"{name} must follow bb.{protocol.__name__}, as {example} does; got {value!r:.80}")
-    traceable = all(isinstance(leaf, float) or hasattr(leaf, "dtype") for leaf in jax.tree.leaves(value))
-    return value if traceable else _Constant(value)
-
-
-@jax.tree_util.register_static
-class _Constant:
-    """A plain Python object, compiled in as it is now."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(object.__getattribute__(self, "value"), name)

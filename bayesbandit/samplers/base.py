@@ -14,6 +14,10 @@ class Sampler(Component):
 
     adjusted: ClassVar[bool] = True  # whether its draws are unbiased in the long run
 
+    def stand_in(self, *, gaussian: bool, online: bool) -> "Sampler":
+        """The sampler to run in this one's place, which is itself for all but "auto"."""
+        return self
+
     @abc.abstractmethod
     def init(self, target: Any, key: PRNGKeyArray) -> Any:
         """What it carries into the first round."""

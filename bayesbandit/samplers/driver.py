@@ -2,7 +2,7 @@
 
 import abc
 import math
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import equinox as eqx
 import jax
@@ -45,6 +45,11 @@ class Chain(NamedTuple):
     rounds: Int[Array, ""]
     modes: Modes | None
 
+    @classmethod
+    def at(cls, z: Position, step_size: Array) -> Self:
+        zero = jnp.zeros((), int)
+        return cls(z, None, step_size, zero, zero, zero, None)
+
 
 class Markov(Sampler):
     """A local move, then perhaps a jump between modes. A subclass gives the move."""
@@ -76,11 +81,13 @@ class Markov(Sampler):
         """A Gaussian's whitening moves with each reward, and a chain that keeps z moves with it for free."""
         return not target.gaussian
 
+    def starting_step_size(self, target: Target) -> Float[Array, ""]:
+        return jnp.asarray(self.first_step_size(target) if self.step_size is None else self.step_size, float)
+
     def init(self, target: Target, key: PRNGKeyArray) -> Chain:
-        z, zero = jax.random.normal(key, target.shape), jnp.zeros((), int)
-        raw = target.whitening.raw(z) if self.carries_raw(target) else None
-        step_size = jnp.asarray(self.first_step_size(target) if self.step_size is None else self.step_size, float)
-        return Chain(z, raw, step_size, zero, zero, zero, Modes.none(target) if self.jump else None)
+        chain = Chain.at(jax.random.normal(key, target.shape), self.starting_step_size(target))
+        raw = target.whitening.raw(chain.z) if self.carries_raw(target) else None
+        return chain._replace(raw=raw, modes=Modes.none(target) if self.jump else None)
 
     def transition(self, chain: Chain, target: Target, key: PRNGKeyArray) -> tuple[Chain, Facts]:
         move_key, jump_key = jax.random.split(key)
@@ -89,10 +96,11 @@ class Markov(Sampler):
         if chain.modes is not None:
             z, potential, jumped = jumps.attempt(chain.modes, target, z, potential, jump_key)
         facts |= {"step_size": chain.step_size, "jumped": jumped, "lp": -potential}
-        idle = jnp.where(
-            (jnp.abs(z - chain.z) < _STILL).all() | (~jnp.isfinite(potential) & self.adjusted), chain.idle + 1, 0
-        )
-        return chain._replace(z=z, transitions=chain.transitions + 1, idle=idle), facts
+        return self.moved(chain, z, potential), facts
+
+    def moved(self, chain: Chain, z: Position, potential: Float[Array, ""]) -> Chain:
+        idle = (jnp.abs(z - chain.z) < _STILL).all() | (~jnp.isfinite(potential) & self.adjusted)
+        return chain._replace(z=z, transitions=chain.transitions + 1, idle=jnp.where(idle, chain.idle + 1, 0))
 
     def adapted_step_size(self, chain: Chain, facts: Facts) -> Float[Array, ""]:
         """A Robbins–Monro step of its logarithm towards the acceptance aimed for, longer while the chain is stuck."""

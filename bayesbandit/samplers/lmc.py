@@ -1,10 +1,12 @@
 """Algorithm 3 of the feel-good paper, to the letter."""
 
-from typing import ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, PRNGKeyArray
 
 from bayesbandit.core import checks
@@ -45,19 +47,34 @@ class LMC(Markov):
     def move(self, chain: Chain, target: Target, key: PRNGKeyArray) -> tuple[Position, Array, Facts]:
         whitening = target.whitening
 
-        def step(carry: tuple[Position, Theta], inputs: tuple[Array, Position]) -> tuple[tuple[Position, Theta], None]:
-            (raw, stale), (s, noise) = carry, inputs
-            best_arms = jax.lax.cond(
-                (s <= self.renew) | (s % self.renew == 0),
-                lambda: target.optimism.value_and_gradient(target.theta(whitening.whiten(raw)))[1],
-                lambda: stale,
-            )
-            frozen = target._replace(optimism=lambda theta: jnp.vdot(best_arms, theta))
-            gradient = jax.grad(lambda raw: frozen.potential(whitening.whiten(raw)))(raw)
-            rate = chain.step_size / (s * target.inverse_temperature)
-            return (raw - rate * gradient + jnp.sqrt(2 * rate) * noise, best_arms), None
+        def best_arms(raw: Position) -> Theta:
+            return target.optimism.value_and_gradient(target.theta(whitening.whiten(raw)))[1]
 
-        start = whitening.raw(chain.z), jnp.zeros_like(target.theta(chain.z))
-        inputs = jnp.arange(1, self.steps + 1), jax.random.normal(key, (self.steps, *target.shape))
-        z = whitening.whiten(jax.lax.scan(step, start, inputs)[0][0])
+        def potential(raw: Position, best: Theta) -> Array:
+            return target._replace(optimism=lambda theta: jnp.vdot(best, theta)).potential(whitening.whiten(raw))
+
+        rate = chain.step_size / target.inverse_temperature
+        z = whitening.whiten(self.descend(whitening.raw(chain.z), best_arms, potential, rate, key))
         return z, target.potential(z), {"acceptance": jnp.ones(()), "n_steps": jnp.asarray(self.steps)}
+
+    def descend(
+        self,
+        start: Any,
+        best_arms: Callable[..., Array],
+        potential: Callable[..., Array],
+        first_rate: Array,
+        key: PRNGKeyArray,
+    ) -> Any:
+        """One round's steps on any pytree. `potential` takes a position and the sum of the best arms."""
+        flat, unflatten = ravel_pytree(start)
+
+        def step(carry: tuple[Array, Array], inputs: tuple[Array, Array]) -> tuple[tuple[Array, Array], None]:
+            (flat, stale), (s, noise) = carry, inputs
+            best = jax.lax.cond(
+                (s <= self.renew) | (s % self.renew == 0), lambda: best_arms(unflatten(flat)), lambda: stale
+            )
+            gradient, rate = jax.grad(lambda flat: potential(unflatten(flat), best))(flat), first_rate / s
+            return (flat - rate * gradient + jnp.sqrt(2 * rate) * noise, best), None
+
+        inputs = jnp.arange(1, self.steps + 1), jax.random.normal(key, (self.steps, flat.size))
+        return unflatten(jax.lax.scan(step, (flat, jnp.zeros_like(jax.eval_shape(best_arms, start))), inputs)[0][0])

@@ -1,0 +1,53 @@
+"""A separate copy of a policy for each task."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Int, PRNGKeyArray
+
+from bayesbandit.core.checks import InputError
+from bayesbandit.core.protocols import Facts, Offer, Problem
+from bayesbandit.policies.wrapper import Wrapper
+
+
+class States(NamedTuple):
+    """The tasks' states, stacked, and the task that came last."""
+
+    stacked: Any
+    latest: Int[Array, ""]
+
+    def of(self, task: Any) -> Any:
+        return jax.tree.map(lambda leaf: leaf[task], self.stacked)
+
+    def put(self, task: Any, state: Any) -> "States":
+        return States(jax.tree.map(lambda leaf, new: leaf.at[task].set(new), self.stacked, state), task)
+
+
+class PerTask(Wrapper):
+    """Tasks share nothing. Each round copies one task's state, so give an `FGTS` with many arms a small `memory`."""
+
+    @property
+    def uses_tasks(self) -> bool:
+        return True
+
+    def init(self, problem: Problem, key: PRNGKeyArray) -> States:
+        if problem.tasks is None:
+            raise InputError("PerTask needs each round's task, and this world has none")
+        alone = replace(problem, tasks=None)
+        states = jax.lax.map(
+            lambda task: self.policy.init(alone, jax.random.fold_in(key, task)), jnp.arange(problem.tasks)
+        )
+        return States(states, jnp.zeros((), int))
+
+    def choose(self, states: States, offer: Offer, key: PRNGKeyArray) -> tuple[States, Array, Facts]:
+        state, scores, facts = self.policy.choose(states.of(offer.task), offer._replace(task=None), key)
+        return states.put(offer.task, state), scores, facts
+
+    def update(self, states: States, offer: Offer, arm: Array, reward: Array) -> tuple[States, Facts]:
+        state, facts = self.policy.update(states.of(offer.task), offer._replace(task=None), arm, reward)
+        return states.put(offer.task, state), facts
+
+    def fault(self, states: States) -> Exception:
+        return super().fault(states.of(states.latest))

@@ -1,0 +1,30 @@
+"""The base of policies that are built around another."""
+
+from typing import Any
+
+from bayesbandit.core.component import Component, conforming
+from bayesbandit.core.protocols import Policy, fault_of
+
+
+class Wrapper(Component):
+    """Passes on what the runtime may ask of the policy inside."""
+
+    policy: Any
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy = conforming("policy", policy, Policy, "bb.FGTS()")
+
+    @property
+    def reward_range(self) -> tuple[float, float] | None:
+        return getattr(self.policy, "reward_range", None)
+
+    @property
+    def uses_tasks(self) -> bool:
+        return getattr(self.policy, "uses_tasks", False)
+
+    @property
+    def tasks(self) -> int | None:
+        return getattr(self.policy, "tasks", None)
+
+    def fault(self, state: Any) -> Exception:
+        return fault_of(self.policy, state)

@@ -1,0 +1,118 @@
+"""The switching and drifting priors against the plain models, and on worlds that change."""
+
+import jax
+import numpy as np
+import pytest
+from numpyro import handlers
+
+import bayesbandit as bb
+from bayesbandit.analysis import arviz
+from models.drifting import drifting
+from models.switching import switching
+from tests.support import Past, draws_of, errors_in_mcse, random_past, state_after
+
+SETTINGS = {"inverse_temperature": 0.6, "feel_good": 0.5}
+PAST = Past(random_past(5, 3, 1, seed=1).features, np.zeros(5, int), np.array([1.0, -0.4, 0.9, -1.2, 0.6]))
+
+
+def weighted_prior_draws(model, **settings):
+    """The plain model's posterior, by importance sampling from its prior."""
+
+    def draw(key):
+        sites = handlers.trace(handlers.seed(model, key)).get_trace(*PAST, scale=1.0, **SETTINGS | settings)
+        values = {name: site["value"] for name, site in sites.items() if site["type"] == "deterministic"}
+        return values, sites["fit"]["fn"].log_factor + sites["feel_good"]["fn"].log_factor
+
+    values, log_weights = jax.jit(jax.vmap(draw))(jax.random.split(jax.random.key(0), 1_000_000))
+    weights = np.asarray(jax.nn.softmax(log_weights), float)
+    assert 1 / (weights**2).sum() > 50_000
+    return jax.tree.map(np.asarray, values), weights
+
+
+def theta_moments(theta):
+    return np.concatenate([theta, theta**2], -1)
+
+
+@pytest.mark.parametrize("switches", [30, None])
+def test_switching_matches_the_plain_model(switches):
+    truth, weights = weighted_prior_draws(switching, hazard=switches and switches / 100)
+    policy = bb.FGTS(bb.priors.Switching(switches=switches, scale=1), horizon=100, **SETTINGS)
+    data = bb.Agent(policy).fit(*PAST).posterior(draws=3000)
+    assert errors_in_mcse(theta_moments(draws_of(data)), weights @ theta_moments(truth["theta"])).max() < 4
+    assert errors_in_mcse(1.0 * draws_of(data, "change_point"), weights @ truth["change_point"]).max() < 4
+
+
+@pytest.mark.parametrize("sampler", ["mala", "lmc"])
+def test_drifting_matches_the_plain_model(sampler):
+    """Algorithm 2 has no Metropolis test, so it gets a short step."""
+    truth, weights = weighted_prior_draws(drifting, step_lengths=np.array([0.5]))
+    policy = bb.FGTS(bb.priors.Drifting(path_length=4, scale=1), horizon=8, **SETTINGS)
+    sampler = bb.samplers.LMC(step_size=0.003) if sampler == "lmc" else sampler
+    data = bb.Agent(policy).fit(*PAST).posterior(draws=3000, sampler=sampler)
+    assert errors_in_mcse(theta_moments(draws_of(data)), weights @ theta_moments(truth["theta"])).max() < 4
+
+
+def test_a_learnt_drift_matches_the_plain_model():
+    windows = bb.priors.drifting.WALK_WINDOWS
+    truth, weights = weighted_prior_draws(drifting, step_lengths=(1.2 * np.mean(PAST.features**2)) ** -0.5 / windows)
+    data = bb.Agent(bb.FGTS(bb.priors.Drifting(scale=1), **SETTINGS)).fit(*PAST).posterior(draws=3000)
+    assert errors_in_mcse(theta_moments(draws_of(data)), weights @ theta_moments(truth["theta"])).max() < 4
+    assert errors_in_mcse(draws_of(data, "drift"), weights @ truth["drift"]).max() < 4
+
+
+@pytest.mark.parametrize(
+    ("prior", "model", "settings"),
+    [
+        (bb.priors.Switching(switches=30, scale=1), switching, {"hazard": 0.3}),
+        (bb.priors.Drifting(path_length=50, scale=1), drifting, {"step_lengths": np.array([0.5])}),
+    ],
+)
+def test_without_feel_good_the_filters_are_exact(prior, model, settings, x64):
+    truth, weights = weighted_prior_draws(model, feel_good=0.0, **settings)
+    policy = bb.FGTS(prior, horizon=100, **SETTINGS | {"feel_good": 0})
+    target = policy.target(state_after(policy, *PAST).belief)
+    means, variances = target.means.ravel(), target.covariances.ravel() / 1.2
+    filtered = np.exp(target.log_weights) @ np.stack([means, means**2 + variances], -1)
+    np.testing.assert_allclose(filtered, weights @ theta_moments(truth["theta"]), atol=0.015)
+
+
+@pytest.mark.parametrize("prior", [bb.priors.Switching(), bb.priors.Drifting()])
+def test_named_arms_follow_a_change_whatever_the_units_and_level_of_rewards(prior):
+    def arms(unit, level):
+        agent, noise, chosen = bb.Agent(bb.FGTS(prior), arms=[0, 1]), np.random.default_rng(0).normal(size=600), []
+        for t in range(600):
+            decision = agent.choose()
+            agent.update(decision, level + unit * ((decision.arm == (t >= 300)) + 0.2 * noise[t]))
+            chosen.append(decision.arm)
+        return np.array(chosen)
+
+    plain = arms(1, 0)
+    assert plain[100:300].mean() < 0.15
+    assert plain[400:].mean() > 0.85
+    assert np.mean(arms(1000, 1e5) == plain) > 0.95
+
+
+def test_the_cut_posterior_finds_the_change_point():
+    features, chosen, _ = random_past(300, 3, 2)
+    played = features[np.arange(300), chosen]
+    rewards = played[:, 0] * np.where(np.arange(300) < 180, 1, -1) + 0.2 * np.random.default_rng(1).normal(size=300)
+    data = bb.Agent(bb.FGTS(bb.priors.Switching())).fit(features, chosen, rewards).posterior()
+    posterior = arviz.group(data, "posterior")
+    assert abs(posterior["change_point"].median() - 180) <= 3
+    np.testing.assert_allclose(posterior["theta"].median(("chain", "draw")), [-1, 0], atol=0.1)
+    assert bb.diagnose(data).table.r_hat.max() < 1.01
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: bb.FGTS(bb.priors.Switching(switches=4)), "horizon"),
+        (lambda: bb.FGTS(bb.priors.Drifting(path_length=4)), "horizon"),
+        (lambda: bb.priors.Switching(switches=-1), "at least 0"),
+        (lambda: bb.FGTS(bb.priors.Switching(), sampler="lmc"), "piecewise constant"),
+        (lambda: bb.FGTS(bb.priors.Drifting(), sampler="lmc"), "Algorithm 2"),
+    ],
+)
+def test_what_cannot_work_is_refused(call, cause):
+    with pytest.raises(bb.InputError, match=cause):
+        call()
