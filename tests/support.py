@@ -5,7 +5,9 @@ from typing import NamedTuple
 import jax
 import numpy as np
 import xarray as xr
+from numpyro import handlers
 from numpyro.infer.util import potential_energy
+from scipy import special
 
 import bayesbandit as bb
 from bayesbandit.analysis import arviz
@@ -13,7 +15,13 @@ from bayesbandit.runtime import steps
 from models.stationary import stationary
 
 POLICIES = [name for name in bb.__all__ if isinstance(cls := getattr(bb, name), type) and hasattr(cls, "init")]
-POLICIES = [name for name in POLICIES if name not in ("Policy", "Environment")]
+POLICIES = [name for name in POLICIES if name not in ("Policy", "Environment", "PerTask")]  # PerTask needs tasks
+
+
+def untuned(name):
+    structure = {"Restart": ([bb.LinTS()], {"every": 140}), "Doubling": ([bb.LinTS()], {"first": 40})}
+    arguments, keywords = structure.get(name, ([], {}))
+    return getattr(bb, name)(*arguments, **keywords)
 
 
 class Past(NamedTuple):
@@ -78,3 +86,21 @@ def errors_in_mcse(values, truth):
 
 def regret(env, policy, **settings):
     return bb.simulate(env, {"only": policy}, **settings).data.regret.sum("round").values[0]
+
+
+def importance_sample(model, *past, **settings):
+    """A plain model's deterministic sites under its prior, and the weights that make them its posterior."""
+
+    def draw(key):
+        sites = handlers.trace(handlers.seed(model, key)).get_trace(*past, **settings)
+        values = {name: site["value"] for name, site in sites.items() if site["type"] == "deterministic"}
+        return values, sites["fit"]["fn"].log_factor + sites["feel_good"]["fn"].log_factor
+
+    values, log_weights = jax.device_get(jax.jit(jax.vmap(draw))(jax.random.split(jax.random.key(0), 1_000_000)))
+    weights = special.softmax(log_weights.astype(float))
+    assert 1 / (weights**2).sum() > 30_000, "too few effective draws to serve as the truth"
+    return values, weights
+
+
+def theta_moments(theta):
+    return np.concatenate([theta, theta**2], -1)

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
 from bayesbandit.core.protocols import Facts
-from bayesbandit.core.target import Position, Target
+from bayesbandit.core.target import Position, Target, TiltedGaussian
 from bayesbandit.samplers.base import Sampler
 from bayesbandit.samplers.driver import Chain
 from bayesbandit.samplers.hmc import HMC
@@ -27,11 +27,12 @@ class Auto(MALA):
 
     def move(self, chain: Chain, target: Target, key: PRNGKeyArray) -> tuple[Position, Array, Facts]:
         assert chain.modes is not None
+        assert isinstance(target, TiltedGaussian)
         kernel_key, test_key = jax.random.split(key)
         mixture = Mixture.of(chain.modes, target)
         proposal, _, facts = self.run(mixture.potential, chain.z, chain.step_size, kernel_key)
         both = jnp.stack([chain.z, proposal])
-        potentials = jax.vmap(target.potential)(both)
+        potentials = target.potentials(both)
         before, after = potentials - jax.vmap(mixture.potential)(both)
         chance = jnp.minimum(jnp.exp(before - after), 1)
         kept = (jax.random.uniform(test_key) < chance).astype(int)

@@ -1,6 +1,6 @@
 """The changing priors, with the feel-good term on and off, beside LinUCBs at their best over a grid.
 
-    BAYESBANDIT_DATA=FOLDER python tests/benchmarks/changing.py [synthetic] [lifelong] [trap] [real]
+BAYESBANDIT_DATA=FOLDER python tests/benchmarks/changing.py [synthetic] [lifelong] [trap] [real]
 """
 
 import os

@@ -48,7 +48,7 @@ def main():
     policy = bb.FGTS(prior, inverse_temperature=BETA, feel_good=rounds**-0.5, memory=None)
 
     rows = {}
-    for name in ("FGTS, with compilation", "FGTS, warm"):
+    for name in ("FGTS, with compilation", "FGTS, warm 1", "FGTS, warm 2", "FGTS, warm 3"):
         began = time.perf_counter()
         data = bb.simulate(env, policy, progress=False).data.squeeze()
         seconds, peak = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6

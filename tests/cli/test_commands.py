@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
+import bayesbandit as bb
 from bayesbandit.cli import main, report
 
 POLICIES = ["FGTS", "LinUCB", "LinTS", "Greedy", "Uniform"]
@@ -106,3 +107,12 @@ def test_demo(capsys):
     assert found["linear"]["sampler"]["ess_bulk"] > 400
     report.show(found["linear"])
     assert "R-hat 1.0" in capsys.readouterr().out
+
+
+def test_ordered_and_task_bring_their_policies(tmp_path):
+    path = tmp_path / "sites.csv"
+    path.write_text("site,x,y\n" + "".join(f"{'ab'[i % 2]},{i % 7},{'pq'[i % 3 == 0]}\n" for i in range(30)))
+    env = bb.envs.Table(path, "y", shuffle=False, task="site")
+    assert (env.task_names, env.feature_names) == (("a", "b"), ("x", "intercept"))
+    assert {"FGTS switching", "FGTS drifting", "FGTS rank 2", "LinUCB per task"} < set(report.policies_for(env, True))
+    assert main(["compare", str(path), "--label", "y", "--ordered", "--task", "place"]) == 2

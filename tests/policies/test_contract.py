@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import bayesbandit as bb
-from tests.support import POLICIES, random_past
+from tests.support import POLICIES, random_past, untuned
 
 LEARNERS = [name for name in POLICIES if name != "Uniform"]
 ROUNDS = 300
@@ -12,7 +12,7 @@ ROUNDS = 300
 
 def simulated_arms(name, features, means, seed=0, noise=0.0):
     env = bb.envs.Arrays(features, means, noise=noise)
-    return bb.simulate(env, getattr(bb, name)(), seed=seed).data.arm.values.ravel()
+    return bb.simulate(env, untuned(name), seed=seed).data.arm.values.ravel()
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def features():
 @pytest.mark.parametrize("name", POLICIES)
 def test_agent_and_simulate_make_the_same_choices(name, features):
     means = features @ [0.5, -0.2, 0.1] + np.random.default_rng(0).normal(size=(ROUNDS, 1))
-    agent, arms = bb.Agent(getattr(bb, name)(), seed=7), []
+    agent, arms = bb.Agent(untuned(name), seed=7), []
     for offer, paid in zip(features, means, strict=True):
         decision = agent.choose(offer)
         agent.update(decision, paid[decision.arm])
@@ -33,7 +33,7 @@ def test_agent_and_simulate_make_the_same_choices(name, features):
 
 @pytest.mark.parametrize("name", POLICIES)
 def test_agent_and_simulate_agree_on_named_arms(name):
-    policy = getattr(bb, name)()
+    policy = untuned(name)
     data = bb.simulate(bb.envs.MultiArmed([0.2, 0.5, 0.6]), policy, rounds=ROUNDS, seed=3).data.squeeze()
     agent = bb.Agent(policy, arms=["a", "b", "c"], seed=3)
     for arm, reward in zip(data.arm.values, data.reward.values, strict=True):
@@ -66,12 +66,12 @@ def test_tied_arms_share_the_choices(name, scale, features):
 
 @pytest.mark.parametrize("name", POLICIES)
 def test_one_arm_with_one_feature(name):
-    data = bb.simulate(bb.envs.Linear(dim=1, arms=1, noise=0.1), getattr(bb, name)(), rounds=20).data
+    data = bb.simulate(bb.envs.Linear(dim=1, arms=1, noise=0.1), untuned(name), rounds=20).data
     assert not data.arm.any()
     assert not data.regret.any()
 
 
 @pytest.mark.parametrize("name", POLICIES)
 def test_only_available_arms_are_chosen(name):
-    agent = bb.Agent(getattr(bb, name)(), arms=["a", "b", "c"]).fit(None, ["a", "b", "c"] * 9, [1, 0, 0] * 9)
+    agent = bb.Agent(untuned(name), arms=["a", "b", "c"]).fit(None, ["a", "b", "c"] * 9, [1, 0, 0] * 9)
     assert "a" not in {agent.choose(available=["b", "c"]).arm for _ in range(30)}

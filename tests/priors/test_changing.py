@@ -1,36 +1,31 @@
 """The switching and drifting priors against the plain models, and on worlds that change."""
 
-import jax
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from numpyro import handlers
 
 import bayesbandit as bb
 from bayesbandit.analysis import arviz
 from models.drifting import drifting
 from models.switching import switching
-from tests.support import Past, draws_of, errors_in_mcse, random_past, state_after
+from tests.benchmarks.changing import WORLDS
+from tests.support import (
+    Past,
+    draws_of,
+    errors_in_mcse,
+    importance_sample,
+    random_past,
+    regret,
+    state_after,
+    theta_moments,
+)
 
 SETTINGS = {"inverse_temperature": 0.6, "feel_good": 0.5}
 PAST = Past(random_past(5, 3, 1, seed=1).features, np.zeros(5, int), np.array([1.0, -0.4, 0.9, -1.2, 0.6]))
 
 
 def weighted_prior_draws(model, **settings):
-    """The plain model's posterior, by importance sampling from its prior."""
-
-    def draw(key):
-        sites = handlers.trace(handlers.seed(model, key)).get_trace(*PAST, scale=1.0, **SETTINGS | settings)
-        values = {name: site["value"] for name, site in sites.items() if site["type"] == "deterministic"}
-        return values, sites["fit"]["fn"].log_factor + sites["feel_good"]["fn"].log_factor
-
-    values, log_weights = jax.jit(jax.vmap(draw))(jax.random.split(jax.random.key(0), 1_000_000))
-    weights = np.asarray(jax.nn.softmax(log_weights), float)
-    assert 1 / (weights**2).sum() > 50_000
-    return jax.tree.map(np.asarray, values), weights
-
-
-def theta_moments(theta):
-    return np.concatenate([theta, theta**2], -1)
+    return importance_sample(model, *PAST, scale=1.0, **SETTINGS | settings)
 
 
 @pytest.mark.parametrize("switches", [30, None])
@@ -116,3 +111,36 @@ def test_the_cut_posterior_finds_the_change_point():
 def test_what_cannot_work_is_refused(call, cause):
     with pytest.raises(bb.InputError, match=cause):
         call()
+
+
+@pytest.mark.parametrize(
+    ("world", "rival", "limit"),
+    [
+        ("4 switches", bb.DiscountedLinUCB(discount=0.99, radius=0.1, ridge=0.3), 0.6),
+        ("Circle of length 10", bb.DiscountedLinUCB(discount=0.98, radius=0.1, ridge=0.3), 1.1),
+        ("Walk with step 0.01", bb.DiscountedLinUCB(discount=0.985, radius=0.1, ridge=0.3), 1.2),
+    ],
+)
+def test_it_keeps_up_with_a_tuned_linucb(world, rival, limit):
+    (env, (prior,)), settings = WORLDS[world], {"rounds": 4000, "runs": 4}
+    assert regret(env, bb.FGTS(prior), **settings).mean() < limit * regret(env, rival, **settings).mean()
+
+
+def test_on_a_still_world_it_costs_little():
+    env, priors = WORLDS["No change"]
+    *changing, still = (regret(env, bb.FGTS(prior), rounds=4000, runs=6).mean() for prior in priors)
+    assert max(changing) < 1.5 * still
+
+
+def test_on_elec2_a_changing_prior_makes_fewer_mistakes(data_folder):
+    env = bb.envs.Table(data_folder / "elec2.csv.gz", "class", shuffle=False)
+    assert regret(env, bb.FGTS(bb.priors.Drifting()), rounds=10_000) < regret(env, bb.FGTS(), rounds=10_000)
+
+
+def test_the_plot_shows_the_truth():
+    result = bb.simulate(WORLDS["4 switches"][0], bb.FGTS(bb.priors.Switching()), rounds=4000)
+    data, truth = result.posterior("FGTS", draws=200), result.truth()
+    assert data.constant_data["true_change_point"] == np.flatnonzero(truth.step)[-1]
+    figure = bb.plot_posterior(data)
+    np.testing.assert_array_equal(figure.axes[0].lines[-1].get_ydata(), truth.theta[-1])
+    plt.close(figure)
