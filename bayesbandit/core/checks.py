@@ -31,7 +31,7 @@ def number(
 ) -> float:
     """A finite real number within the given limits."""
     value = _scalar(value)
-    if not isinstance(value, numbers.Real) or isinstance(value, bool) or not abs(value) < 1e308:
+    if not isinstance(value, numbers.Real) or isinstance(value, bool) or not abs(value) < 1e308:  # type: ignore[operator]
         raise InputError(f"{name} must be a finite number; got {value!r}")
     real = float(value)
     for broken, limit in (

@@ -15,7 +15,7 @@ class Loss(NamedTuple):
 
     inverse_temperature: float | None
     feel_good: float | None
-    clip: float | None
+    clip: Array | float | None
     automatic_clip: bool
     smooth: float | None
     horizon: int | None

@@ -51,7 +51,7 @@ class Arrays(Component):
     @property
     def problem(self) -> Problem:
         *rounds, arms, dim = self.features.shape
-        limit = min([*rounds, *self.means.shape[:-1], *np.shape(self.task_numbers)], default=None)
+        limit = min([*rounds, *self.means.shape[:-1], *getattr(self.task_numbers, "shape", ())], default=None)
         return Problem(
             arms=arms, dim=dim, rounds=limit, fixed_arms=not rounds, tasks=len(self.task_names or ()) or None
         )

@@ -22,9 +22,8 @@ class DiscountedLinUCB(ForgettingLinUCB):
     def __init__(
         self, *, discount: float | None = None, radius: float | None = None, ridge: float | None = None
     ) -> None:
-        super().__init__(ridge=ridge)
+        super().__init__(radius=radius, ridge=ridge)
         self.discount = checks.optional_number("discount", discount, above=0, most=1)
-        self.radius = checks.optional_number("radius", radius, least=0)
 
     def init(self, problem: Problem, key: PRNGKeyArray) -> tuple[Statistics]:
         return (Statistics.empty(problem),)

@@ -4,7 +4,7 @@ from typing import Any
 
 from jaxtyping import Array, PRNGKeyArray
 
-from bayesbandit.core import ridge
+from bayesbandit.core import checks, ridge
 from bayesbandit.core.protocols import Facts, Offer
 from bayesbandit.core.statistics import Statistics
 from bayesbandit.policies.linucb import automatic_radius
@@ -23,6 +23,10 @@ class ForgettingLinUCB(Penalised):
     """
 
     radius: float | None
+
+    def __init__(self, *, radius: float | None, ridge: float | None) -> None:
+        super().__init__(ridge=ridge)
+        self.radius = checks.optional_number("radius", radius, least=0)
 
     def choose(self, state: Any, offer: Offer, key: PRNGKeyArray) -> tuple[Any, Array, Facts]:
         fit = ridge.solve(state[0], self.penalty(state[0]))

@@ -46,9 +46,8 @@ class SlidingWindowLinUCB(ForgettingLinUCB):
     window: int | None = eqx.field(static=True)
 
     def __init__(self, *, window: int | None = None, radius: float | None = None, ridge: float | None = None) -> None:
-        super().__init__(ridge=ridge)
+        super().__init__(radius=radius, ridge=ridge)
         self.window = checks.optional_integer("window", window)
-        self.radius = checks.optional_number("radius", radius, least=0)
 
     def init(self, problem: Problem, key: PRNGKeyArray) -> Window:
         statistics = Statistics.empty(problem)

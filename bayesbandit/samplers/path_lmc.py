@@ -34,7 +34,8 @@ class Walk(NamedTuple):
         start = (path[0] - self.centre[None]) / self.prior.scale[None]
         steps = jnp.diff(path, axis=0) / self.prior.steps[None]
         return (
-            self.loss.inverse_temperature * jnp.where(past, losses, 0).sum() + ((start**2).sum() + (steps**2).sum()) / 2
+            jnp.asarray(self.loss.inverse_temperature) * jnp.where(past, losses, 0).sum()
+            + ((start**2).sum() + (steps**2).sum()) / 2
         )
 
     def theta(self, theta: Theta) -> Theta:
