@@ -1,7 +1,7 @@
 # Each target sets up .venv first. Choose the interpreter with `make demo PYTHON=python3.13`.
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt
 
 .PHONY: demo test lint
 
@@ -9,7 +9,7 @@ demo: .venv/installed
 	$(BIN)/bayesbandit demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

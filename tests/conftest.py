@@ -7,6 +7,12 @@ import pytest
 
 matplotlib.use("Agg")
 
+# The idle threads of XLA and of OpenBLAS spin, so parallel workers are quicker with a core each.
+if "PYTEST_XDIST_WORKER" in os.environ and hasattr(os, "sched_setaffinity"):
+    cores = sorted(os.sched_getaffinity(0))
+    worker, workers = int(os.environ["PYTEST_XDIST_WORKER"][2:]), int(os.environ["PYTEST_XDIST_WORKER_COUNT"])
+    os.sched_setaffinity(0, cores[worker::workers] or cores)
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _share_compilations(tmp_path_factory):
