@@ -27,12 +27,13 @@ class Schedule(NamedTuple):
 
 def numbered(task: Any, length: int, what: str) -> tuple[np.ndarray, tuple[Hashable, ...]]:
     """Each entry's task as a number, in order of first appearance, and the tasks' labels."""
-    labels = [task] * length if np.ndim(task) == 0 else task
-    if np.shape(labels) != (length,):
-        raise InputError(
-            f"task must be one label, or one for each of the {length} {what}; got shape {np.shape(labels)}"
-        )
-    numbers, names = pd.factorize(pd.Series(list(labels), dtype=object))
+    labels = np.asarray(task, object)
+    if labels.shape not in ((), (length,)):
+        raise InputError(f"task must be one label, or one for each of the {length} {what}; got shape {labels.shape}")
+    try:
+        numbers, names = pd.factorize(np.broadcast_to(labels, length))
+    except TypeError:
+        raise InputError(f"a task's label must be a string or a number; got {task!r:.60}") from None
     if numbers.min() < 0:
         raise InputError(f"task is missing at position {numbers.argmin()}")
     return numbers.astype(np.int64), tuple(name.item() if isinstance(name, np.generic) else name for name in names)

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Int, PRNGKeyArray
 
 from bayesbandit.core.checks import InputError
-from bayesbandit.core.protocols import Facts, Offer, Problem
-from bayesbandit.policies.wrapper import Wrapper
+from bayesbandit.core.protocols import Facts, Offer, Policy, Problem
+from bayesbandit.policies.wrapper import Wrapper, with_horizon
 
 
 class States(NamedTuple):
@@ -27,6 +27,14 @@ class States(NamedTuple):
 
 class PerTask(Wrapper):
     """Tasks share nothing. Each round copies one task's state, so give an `FGTS` with many arms a small `memory`."""
+
+    def __init__(self, policy: Policy) -> None:
+        super().__init__(policy)
+        if getattr(policy, "uses_tasks", False):
+            raise InputError(f"{policy!r} uses tasks itself, and inside PerTask it would see none")
+
+    def with_horizon(self, rounds: Array) -> "PerTask":
+        return PerTask(with_horizon(self.policy, rounds))
 
     @property
     def uses_tasks(self) -> bool:

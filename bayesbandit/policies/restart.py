@@ -10,14 +10,16 @@ import jax.numpy as jnp
 from jaxtyping import Array, Int, PRNGKeyArray
 
 from bayesbandit.core import checks
+from bayesbandit.core.draws import Draws, Request
 from bayesbandit.core.protocols import Facts, Offer, Policy, Problem
-from bayesbandit.policies.wrapper import Wrapper
+from bayesbandit.policies.wrapper import Wrapper, with_horizon
 
 
 class Epoch(NamedTuple):
-    """The policy's state, how many rewards it has had of how many that it will get, and what a new start needs."""
+    """The policy's state, the round at which it began, its rewards so far and in all, and what a new start needs."""
 
     inner: Any
+    start: Int[Array, ""]
     rounds: Int[Array, ""]
     length: Int[Array, ""]
     problem: Problem
@@ -33,16 +35,16 @@ class Epochs(Wrapper):
 
     def init(self, problem: Problem, key: PRNGKeyArray) -> Epoch:
         zero = jnp.zeros((), int)
-        return Epoch(self.policy.init(problem, key), zero, self.length_after(zero), problem, key)
+        return Epoch(self.policy.init(problem, key), zero, zero, self.length_after(zero), problem, key)
 
     def choose(self, state: Epoch, offer: Offer, key: PRNGKeyArray) -> tuple[Epoch, Array, Facts]:
         inner, scores, facts = self._within(state).choose(state.inner, offer, key)
-        return state._replace(inner=inner), scores, facts
+        return state._replace(inner=inner), scores, _from_round_zero(facts, state)
 
     def update(self, state: Epoch, offer: Offer, arm: Array, reward: Array) -> tuple[Epoch, Facts]:
         def restart(state: Epoch) -> Epoch:
             fresh = self.init(state.problem, jax.random.fold_in(state.key, 1))
-            return fresh._replace(length=self.length_after(state.length))
+            return fresh._replace(start=state.start + state.length, length=self.length_after(state.length))
 
         inner, facts = self._within(state).update(state.inner, offer, arm, reward)
         state = state._replace(inner=inner, rounds=state.rounds + 1)
@@ -56,10 +58,20 @@ class Epochs(Wrapper):
     def posterior(self) -> Any:
         """That of the current epoch, if the policy has one."""
         _ = self.policy.posterior
-        return lambda state, request, key: self._within(state).posterior(state.inner, request, key)
+
+        def posterior(state: Epoch, request: Request, key: PRNGKeyArray) -> Draws:
+            draws = self._within(state).posterior(state.inner, request, key)
+            return draws._replace(sites=_from_round_zero(draws.sites, state))
+
+        return posterior
 
     def _within(self, state: Epoch) -> Any:
-        return self.policy.with_horizon(state.length) if hasattr(self.policy, "with_horizon") else self.policy
+        return with_horizon(self.policy, state.length)
+
+
+def _from_round_zero(values: dict[str, Array], state: Epoch) -> dict[str, Array]:
+    """The policy counts rounds from the start of its epoch."""
+    return values | ({"change_point": values["change_point"] + state.start} if "change_point" in values else {})
 
 
 class Restart(Epochs):

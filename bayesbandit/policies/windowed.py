@@ -25,10 +25,14 @@ class Window(NamedTuple):
     rounds: Int[Array, ""]
 
     def summed(self) -> Statistics:
-        by_block = jax.nn.one_hot(self.blocks, len(self.statistics.gram))[:, :, None] * self.played[:, None]
+        def sums(block: Int[Array, ""]) -> tuple[Array, Array]:
+            rows = jnp.where((self.blocks == block)[:, None], self.played, 0)
+            return rows.T @ rows, self.rewards @ rows
+
+        gram, moment = jax.lax.map(sums, jnp.arange(len(self.statistics.gram)))
         return self.statistics._replace(
-            gram=jnp.einsum("wbi,wj->bij", by_block, self.played),
-            moment=jnp.tensordot(self.rewards, by_block, 1),
+            gram=gram,
+            moment=moment,
             squares=self.rewards @ self.rewards,
             total=self.rewards.sum(),
         )

@@ -28,3 +28,8 @@ class Wrapper(Component):
 
     def fault(self, state: Any) -> Exception:
         return fault_of(self.policy, state)
+
+
+def with_horizon(policy: Any, rounds: Any) -> Any:
+    """The policy told of this horizon, if it has a use for one."""
+    return policy.with_horizon(rounds) if hasattr(policy, "with_horizon") else policy

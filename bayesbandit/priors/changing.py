@@ -25,6 +25,7 @@ from bayesbandit.priors.base import Prior
 
 EXACT_ROUNDS = 64  # up to here, `posterior()` samples the paper's posterior over the whole path
 _MOST_SETS = 512  # the sets only give the mean of a round's feel-good term, for which this many are plenty
+_REGROWTH = 1e3  # a feature whose mean square grows by this factor was first seen in the wrong units
 _JITTER = 1e-12
 
 
@@ -64,13 +65,17 @@ class Record(NamedTuple):
 
 
 class Belief(NamedTuple):
-    """`labels` says what each hypothesis is, in the subclass's own terms."""
+    """`labels` says what each hypothesis is, in the subclass's own terms.
+
+    `scales` is each feature's mean square when its weight's prior was set, or zero before it has been seen.
+    """
 
     filters: Filters
     labels: Any
     statistics: Statistics
     sets: ArmSets
     record: Record | None
+    scales: Float[Array, " dim"]
 
 
 class Choice(NamedTuple):
@@ -147,11 +152,13 @@ class Changing(Prior):
         if rounds := self.recorded_rounds(loss):
             blank = Record(sets.latest, jnp.zeros((), int), jnp.zeros(()))
             record = jax.tree.map(lambda leaf: jnp.zeros((rounds, *leaf.shape), leaf.dtype), blank)
-        belief = Belief(*self.hypotheses(problem, loss), Statistics.empty(problem), sets, record)
-        return self._with_prior(belief, loss, jnp.ones(problem.dim, bool))
+        belief = Belief(
+            *self.hypotheses(problem, loss), Statistics.empty(problem), sets, record, jnp.zeros(problem.dim)
+        )
+        return self._with_prior(belief, loss)
 
     def update(self, belief: Belief, loss: Loss, offer: Offer, arm: Int[Array, ""], reward: Array) -> Belief:
-        unseen, index = belief.statistics.columns.nonzero == 0, belief.sets.rounds
+        index = belief.sets.rounds
         record = jax.tree.map(
             lambda rows, row: rows.at[index].set(row, mode="drop"),
             belief.record,
@@ -160,7 +167,7 @@ class Changing(Prior):
         belief = belief._replace(
             statistics=belief.statistics.add(offer, arm, reward), sets=belief.sets.add(offer), record=record
         )
-        belief = self._with_prior(belief, loss, unseen)
+        belief = self._with_prior(belief, loss)
         return self.predict(belief._replace(filters=self._observe(belief, loss, offer, arm, reward)), loss)
 
     def penalty(self, belief: Belief, loss: Loss) -> Penalty:
@@ -206,17 +213,27 @@ class Changing(Prior):
         covariances = filters.covariance[..., :dim, :dim]
         return Hypotheses(filters.log_weights, means, covariances, beta, lambda_, ages, summaries, optimism)
 
-    def _with_prior(self, belief: Belief, loss: Loss, unseen: Bool[Array, " dim"]) -> Belief:
-        """Set the prior of the weights that no round has touched: a feature's units are unknown until it is seen."""
-        filters = belief.filters
-        extra = (0, filters.mean.shape[-1] - unseen.size)
-        unseen, variance = jnp.pad(unseen, extra), jnp.pad(1 / self.penalty(belief, loss).ridge, extra)
-        if self.scale is not None:  # it is known in advance, and what it has gained by drift must stay
-            unseen &= belief.statistics.rounds <= 1
-        touched = (~unseen[:, None] & ~unseen[None])[None, None]
-        covariance = jnp.where(touched, filters.covariance, jnp.diag(variance)[None, None])
-        reliance = jnp.where(unseen[None, None], jnp.pad(self.unit_level(belief), extra)[None, None], filters.reliance)
-        return belief._replace(filters=filters._replace(covariance=covariance, reliance=reliance))
+    def _with_prior(self, belief: Belief, loss: Loss) -> Belief:
+        """Start afresh the weights whose features have only now shown their units: they were zero, or far smaller."""
+        filters, columns = belief.filters, belief.statistics.columns
+        scales = jnp.where(columns.nonzero > 0, columns.scales, 0)
+        unseen = belief.scales == 0
+        grown = ~unseen & (scales > _REGROWTH * belief.scales)
+        # A given scale is known in advance, and what its weight has gained by drift must stay.
+        fresh = grown | (unseen & (self.scale is None or belief.statistics.rounds <= 1))
+        fresh = jnp.tile(fresh, filters.mean.shape[-1] // scales.size)
+
+        def widened(values: Array) -> Array:
+            return jnp.pad(values, (0, fresh.size - values.size))
+
+        prior = jnp.diag(widened(1 / self.penalty(belief, loss).ridge))
+        filters = filters._replace(
+            mean=jnp.where(fresh, 0, filters.mean),
+            reliance=jnp.where(fresh, widened(self.unit_level(belief)), filters.reliance),
+            shift=jnp.where(fresh, 0, filters.shift),
+            covariance=jnp.where(fresh[:, None] | fresh[None], prior, filters.covariance),
+        )
+        return belief._replace(filters=filters, scales=jnp.where(unseen | grown, scales, belief.scales))
 
     def _observe(self, belief: Belief, loss: Loss, offer: Offer, arm: Array, reward: Array) -> Filters:
         level, statistics, dim = self.penalty(belief, loss).level, belief.statistics, offer.features.shape[-1]

@@ -9,21 +9,21 @@ from bayesbandit.core.loss import Loss
 from bayesbandit.priors.changing import EXACT_ROUNDS, Belief, Changing
 from bayesbandit.priors.drifting import LONGEST_RECORD, Drifting
 from bayesbandit.priors.paths import WholePath
-from bayesbandit.samplers import LMC, NUTS, Auto
+from bayesbandit.samplers import LMC, NUTS, Auto, Exact
 from bayesbandit.samplers.base import Sampler
 from bayesbandit.samplers.kernel import Kernel
 from bayesbandit.samplers.mixed import Mixed
 from bayesbandit.samplers.path_gibbs import PathGibbs
-from bayesbandit.samplers.path_lmc import PathLMC, Walk
+from bayesbandit.samplers.path_lmc import PAST_HORIZON, PathLMC, Walk
 from bayesbandit.samplers.schemes import Scheme, scheme
 
 
 @scheme.register
 def _(prior: Changing, sampler: Sampler, loss: Loss, past: Any = None) -> Scheme:
-    if isinstance(sampler, LMC):
-        return _algorithm_2(prior, sampler, loss)
     rounds = 0 if past is None else int(past.sets.rounds)
-    if not (loss.literal and 0 < rounds <= EXACT_ROUNDS):
+    if isinstance(sampler, LMC):
+        return _algorithm_2(prior, sampler, loss, rounds)
+    if isinstance(sampler, Exact) or not (loss.literal and 0 < rounds <= EXACT_ROUNDS):
         return Scheme(Mixed(sampler.stand_in(gaussian=True, online=past is None)), prior.target)
 
     def whole_path(belief: Belief, loss: Loss) -> WholePath:
@@ -40,7 +40,7 @@ def _(prior: Changing, sampler: Sampler, loss: Loss, past: Any = None) -> Scheme
     return Scheme(PathGibbs(kernel), whole_path)
 
 
-def _algorithm_2(prior: Changing, sampler: LMC, loss: Loss) -> Scheme:
+def _algorithm_2(prior: Changing, sampler: LMC, loss: Loss, rounds: int) -> Scheme:
     if not isinstance(prior, Drifting):
         raise InputError("sampler='lmc' needs a density on the whole path, and a piecewise constant path has none")
     if prior.path_length is None or not loss.literal or (loss.horizon or 0) > LONGEST_RECORD or sampler.jump:
@@ -48,6 +48,8 @@ def _algorithm_2(prior: Changing, sampler: LMC, loss: Loss) -> Scheme:
             "under Drifting, sampler='lmc' is the paper's Algorithm 2. It needs path_length, inverse_temperature, "
             f"feel_good and a horizon of at most {LONGEST_RECORD}, and makes no jumps"
         )
+    if rounds >= prior.recorded_rounds(loss):
+        raise InputError(PAST_HORIZON)
 
     def walk(belief: Belief, loss: Loss) -> Walk:
         assert belief.record is not None

@@ -156,6 +156,7 @@ class FactorLMC(Sweeps):
             ),
             first / target.inverse_temperature,
             key,
+            papers=(100, 10),
         )
         return chain._replace(z=factors), {"step_size": jnp.asarray(first, float)}
 

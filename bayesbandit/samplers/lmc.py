@@ -15,6 +15,8 @@ from bayesbandit.core.protocols import Facts
 from bayesbandit.core.target import Position, Target
 from bayesbandit.samplers.driver import Chain, Markov
 
+STEPS, RENEW = 200, 14
+
 
 class LMC(Markov):
     """Unadjusted Langevin on θ itself, from last round's θ. With U the potential, step s = 1, 2, … of a round is
@@ -22,21 +24,23 @@ class LMC(Markov):
         θ ← θ − (η/β)·∇U(θ) + √(2η/β)·N(0, I),    η = step_size/s
 
     Args:
-        steps: The steps in a round.
+        steps: The steps in a round. Left out, the paper's: 200, or 100 under `LowRank`.
         step_size: The first step's η. Left out, 1/dim, which suits features of length 1.
         renew: The best arms of past rounds are found again in the first `renew` steps and in every `renew`-th.
+            Left out, 14, or 10 under `LowRank`.
         jump: Whether to try a jump between modes after the steps, which the paper does not.
     """
 
     adjusted: ClassVar[bool] = False
 
-    renew: int = eqx.field(static=True)
+    steps: int | None = eqx.field(static=True)  # type: ignore[assignment]
+    renew: int | None = eqx.field(static=True)
 
     def __init__(
-        self, *, steps: int = 200, step_size: float | None = None, renew: int = 14, jump: bool = False
+        self, *, steps: int | None = None, step_size: float | None = None, renew: int | None = None, jump: bool = False
     ) -> None:
-        super().__init__(steps=steps, step_size=step_size, jump=jump)
-        self.renew = checks.integer("renew", renew)
+        super().__init__(steps=STEPS, step_size=step_size, jump=jump)
+        self.steps, self.renew = checks.optional_integer("steps", steps), checks.optional_integer("renew", renew)
 
     def first_step_size(self, target: Target) -> float:
         return 1 / target.optimism.sets.latest.features.shape[-1]
@@ -55,7 +59,7 @@ class LMC(Markov):
 
         rate = chain.step_size / target.inverse_temperature
         z = whitening.whiten(self.descend(whitening.raw(chain.z), best_arms, potential, rate, key))
-        return z, target.potential(z), {"acceptance": jnp.ones(()), "n_steps": jnp.asarray(self.steps)}
+        return z, target.potential(z), {"acceptance": jnp.ones(()), "n_steps": jnp.asarray(self.steps or STEPS)}
 
     def descend(
         self,
@@ -64,17 +68,17 @@ class LMC(Markov):
         potential: Callable[..., Array],
         first_rate: Array,
         key: PRNGKeyArray,
+        papers: tuple[int, int] = (STEPS, RENEW),
     ) -> Any:
         """One round's steps on any pytree. `potential` takes a position and the sum of the best arms."""
+        steps, renew = self.steps or papers[0], self.renew or papers[1]
         flat, unflatten = ravel_pytree(start)
 
         def step(carry: tuple[Array, Array], inputs: tuple[Array, Array]) -> tuple[tuple[Array, Array], None]:
             (flat, stale), (s, noise) = carry, inputs
-            best = jax.lax.cond(
-                (s <= self.renew) | (s % self.renew == 0), lambda: best_arms(unflatten(flat)), lambda: stale
-            )
+            best = jax.lax.cond((s <= renew) | (s % renew == 0), lambda: best_arms(unflatten(flat)), lambda: stale)
             gradient, rate = jax.grad(lambda flat: potential(unflatten(flat), best))(flat), first_rate / s
             return (flat - rate * gradient + jnp.sqrt(2 * rate) * noise, best), None
 
-        inputs = jnp.arange(1, self.steps + 1), jax.random.normal(key, (self.steps, flat.size))
+        inputs = jnp.arange(1, steps + 1), jax.random.normal(key, (steps, flat.size))
         return unflatten(jax.lax.scan(step, (flat, jnp.zeros_like(jax.eval_shape(best_arms, start))), inputs)[0][0])

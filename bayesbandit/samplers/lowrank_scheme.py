@@ -29,10 +29,7 @@ def _(prior: LowRank, sampler: Sampler, loss: Loss, past: Any = None) -> Scheme:
     if isinstance(sampler, Auto):
         return Scheme(LinearisedGibbs() if past is None else KernelGibbs(HMC(steps=sampler.steps)), prior.target)
     if isinstance(sampler, LMC) and not sampler.jump:
-        papers_schedule = LMC(steps=100, renew=10)
-        return Scheme(
-            FactorLMC(sampler if sampler.step_size is not None or sampler.arguments() else papers_schedule), papers
-        )
+        return Scheme(FactorLMC(sampler), papers)
     if not isinstance(sampler, Kernel | LMC):
         raise InputError(exact.REFUSAL)
     if isinstance(sampler, LMC) or sampler.jump or not sampler.precondition:

@@ -14,7 +14,9 @@ from bayesbandit.priors.changing import Record
 from bayesbandit.priors.drifting import DriftingPaths
 from bayesbandit.priors.paths import Path
 from bayesbandit.samplers.base import Sampler
-from bayesbandit.samplers.lmc import LMC
+from bayesbandit.samplers.lmc import LMC, STEPS
+
+PAST_HORIZON = "sampler='lmc' holds a θ for each round of the horizon, which is over; raise horizon"
 
 
 class Walk(NamedTuple):
@@ -80,7 +82,7 @@ class PathLMC(Sampler):
             noise = jax.random.normal(key, path.shape)
             return path - rate * jax.grad(target.potential)(path) + jnp.sqrt(2 * rate) * noise, None
 
-        path, _ = jax.lax.scan(step, chain.path, jax.random.split(key, self.settings.steps))
+        path, _ = jax.lax.scan(step, chain.path, jax.random.split(key, self.settings.steps or STEPS))
         return PathChain(path[target.rounds], path, target.rounds < len(path)), {"step_size": rate * beta}
 
     def sound(self, chain: PathChain) -> Bool[Array, ""]:
@@ -88,7 +90,7 @@ class PathLMC(Sampler):
 
     def fault(self, chain: PathChain) -> Exception:
         if not chain.within_horizon:
-            return InputError("sampler='lmc' holds a θ for each round of the horizon, which is over; raise horizon")
+            return InputError(PAST_HORIZON)
         return SamplerError("Langevin on the whole path has diverged; lower step_size")
 
     def chains(self, target: Walk, key: PRNGKeyArray, chains: int, draws: int, warmup: int) -> tuple[Any, Facts]:

@@ -1,6 +1,6 @@
 """The changing priors, with the feel-good term on and off, beside LinUCBs at their best over a grid.
 
-BAYESBANDIT_DATA=FOLDER python tests/benchmarks/changing.py [synthetic] [lifelong] [trap] [real]
+BAYESBANDIT_DATA=FOLDER python tests/benchmarks/changing.py [synthetic] [lifelong] [trap] [real] [papers_sampler]
 """
 
 import os
@@ -61,8 +61,16 @@ def changing_trap():
 
 
 def trap():
-    priors = Switching(scale=[1, 0.1]), Drifting(scale=[1, 0.1])
-    show("Changing trap", changing_trap(), on_and_off(priors[0]) | on_and_off(priors[1]), runs=RUNS)
+    for prior in Switching(scale=[1, 0.1]), Drifting(scale=[1, 0.1]):
+        rows = on_and_off(prior) | {f"{type(prior).__name__}, λ = 0.1": [bb.FGTS(prior, feel_good=0.1)]}
+        show("Changing trap", changing_trap(), rows, runs=RUNS)
+
+
+def papers_sampler():
+    """One warm run of Figure 2 by Algorithm 4, and one by the default."""
+    env, prior = bb.envs.Lifelong(dim=40, arms=20, noise=0.2, tasks=20, rank=4), LowRank(rank=4, tasks=20)
+    papers = bb.FGTS(prior, inverse_temperature=100, feel_good=(60 * 4 / (40 * 3000)) ** 0.5, sampler="lmc")
+    show("Figure 2, k = 4", env, {"LowRank": [bb.FGTS(prior)], "Algorithm 4": [papers]}, rounds=3000)
 
 
 def real():
@@ -76,5 +84,5 @@ def real():
 
 if __name__ == "__main__":
     print("| World | Policy | Regret | Seconds a run |\n|---|---|---|---|")
-    for part in sys.argv[1:] or ["synthetic", "lifelong", "trap", "real"]:
+    for part in sys.argv[1:] or ["synthetic", "lifelong", "trap", "real", "papers_sampler"]:
         globals()[part]()

@@ -87,6 +87,24 @@ def test_named_arms_follow_a_change_whatever_the_units_and_level_of_rewards(prio
     assert np.mean(arms(1000, 1e5) == plain) > 0.95
 
 
+@pytest.mark.parametrize("prior", [bb.priors.Switching(), bb.priors.Drifting()])
+def test_a_tiny_first_value_does_not_fix_a_features_units(prior):
+    contexts = np.random.default_rng(0).normal(size=(200, 1))
+    contexts[0] = 1e-9
+    agent, right = bb.Agent(bb.FGTS(prior, sampler="exact", feel_good=0), arms=[-1, 1]), []
+    for context in contexts:
+        decision = agent.choose(context)
+        agent.update(decision, decision.arm * context[0])
+        right.append(decision.arm * context[0] > 0)
+    assert np.mean(right[50:]) > 0.9
+
+
+def test_algorithm_2_refuses_rounds_past_its_horizon():
+    agent = bb.Agent(bb.FGTS(bb.priors.Drifting(path_length=4, scale=1), horizon=8, **SETTINGS))
+    with pytest.raises(bb.InputError, match="raise horizon"):
+        agent.fit(*random_past(70, 3, 1)).posterior(sampler="lmc")
+
+
 def test_the_cut_posterior_finds_the_change_point():
     features, chosen, _ = random_past(300, 3, 2)
     played = features[np.arange(300), chosen]

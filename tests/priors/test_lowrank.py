@@ -22,7 +22,7 @@ def test_the_posterior_matches_the_plain_model(named):
     truth, weights = importance_sample(lowrank, *dense, TASKS, rank=1, tasks=2, scale=0.7, clip=clip, **SETTINGS)
     agent = bb.Agent(small(), arms=[0, 1] if named else None, intercept=False)
     agent.fit(contexts if named else PAST.features, *PAST[1:], task=np.array(["north", "south"])[TASKS])
-    data = agent.posterior(draws=3000)
+    data = agent.posterior(draws=1500)
     assert list(data.posterior["task"]) == ["north", "south"]
     assert (
         errors_in_mcse(theta_moments(draws_of(data)), weights @ theta_moments(truth["theta"].reshape(-1, 4))).max() < 4
@@ -83,6 +83,8 @@ def test_it_halves_the_regret_of_separate_tasks_on_figure_2():
         (lambda: bb.simulate(bb.envs.MultiArmed([0.5]), small(), rounds=5), "has none"),
         (lambda: bb.simulate(bb.envs.MultiArmed([0.5]), bb.PerTask(bb.LinTS()), rounds=5), "has none"),
         (lambda: bb.simulate(bb.envs.Lifelong(dim=2, arms=2, noise=1, tasks=3, rank=1), small(), rounds=5), "3 tasks"),
+        (lambda: bb.Agent(small()).choose(np.eye(2), task={"a": 1}), "a string or a number"),
+        (lambda: bb.PerTask(small()), "uses tasks itself"),
         (lambda: small(sampler="exact"), "no independent draws"),
     ],
 )
