@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -75,3 +77,10 @@ def test_other_files_are_refused(result, tmp_path):
 def test_a_posterior_that_does_not_exist_is_refused(result, name, arguments, cause):
     with pytest.raises(bb.InputError, match=cause):
         result.posterior(name, **arguments)
+
+
+def test_a_file_of_format_version_1_opens():
+    result = bb.load_result(Path(__file__).with_name("result_v1.nc"))
+    assert repr(result.env) == "MultiArmed(means=[0.2, 0.8])"
+    assert result.policies["FGTS"].prior.scale == 2
+    np.testing.assert_allclose(result.data.regret, 0.6 * (result.data.arm == 0))
