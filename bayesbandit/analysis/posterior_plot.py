@@ -34,7 +34,8 @@ def plot_posterior(data: Any) -> "Figure":
         ax.vlines(values, 0, counts / counts.sum(), color=colours[0], linewidth=3, label="Posterior")
         if f"true_{name}" in constant:
             ax.axvline(float(constant[f"true_{name}"]), color=colours[1], linestyle="--", label="Truth")
-        ax.set(xlabel=_CHANGES[name], ylabel="Probability", ylim=(0, None))
+        ax.set(xlabel=_CHANGES[name], ylabel="Probability", xlim=(0, None), ylim=(0, None))
+        ax.locator_params("x", nbins=5)
     for ax in axes:
         ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
         sns.despine(ax=ax)
