@@ -22,7 +22,7 @@ rewards = past[np.arange(ROUNDS), chosen][:, 0] * np.where(np.arange(ROUNDS) < 3
     size=ROUNDS
 )
 
-print("| Prior | λ = 0 (Monte Carlo error) | λ = 0.05 | λ = 0.2 |\n|---|---|---|---|")
+print("| Prior | λ = 0 | λ = 0.05 | λ = 0.2 |\n|---|---|---|---|")
 for prior in PRIORS:
     errors = []
     for feel_good in (0.0, 0.05, 0.2):
