@@ -1,5 +1,6 @@
-"""Feel-good Thompson sampling (Zhang, "Feel-Good Thompson Sampling for Contextual Bandits and Reinforcement
-Learning"), over the linear policies of a prior."""
+"""Feel-good Thompson sampling, as in the feel-good paper:
+"The Power of Feel-Good Thompson Sampling: A Unified Framework for Linear Bandits".
+"""
 
 import time
 from collections.abc import Callable
