@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("x64")
 
 @pytest.fixture(autouse=True)
 def _small_segments(monkeypatch):
-    monkeypatch.setattr(armsets, "_SEGMENT_WORK", 25_000)
+    monkeypatch.setattr(armsets, "_SEGMENT_WORK", 20_000)
 
 
 def stored(features, memory, key=None, mask=None):
