@@ -25,7 +25,7 @@ def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for results.")] = Path("bayesbandit-demo"),
     as_json: Json = False,
 ) -> None:
-    """Compare the policies on handwritten digits and on a synthetic world, and check the sampler."""
+    """Compare FGTS with LinUCB on handwritten digits and on a synthetic world, and check the sampler."""
     from bayesbandit.cli import report
 
     for name in ("digits", "linear"):
@@ -39,8 +39,8 @@ def demo(
     linear = envs.Linear(dim=20, arms=20, noise=0.2)
     found = {}
     for name, title, env, policies, rounds in (
-        ("digits", "Handwritten digits", digits, report.policies_for(digits), len(digits.data)),
-        ("linear", "Synthetic linear world", linear, report.untuned("FGTS", "LinUCB", "LinTS"), 1000),
+        ("digits", "Handwritten digits", digits, report.untuned("FGTS", "LinUCB", "Uniform"), len(digits.data)),
+        ("linear", "Synthetic linear world", linear, report.untuned("FGTS", "LinUCB"), 1000),
     ):
         found[name] = report.compare(
             title, env, out / name, policies, rounds=rounds, runs=runs, seed=seed, diagnose=env is linear
