@@ -73,10 +73,11 @@ def peer(rounds, name, skip=0, **settings):
     return stepwise(choose, update, rounds, skip)
 
 
-def agent(rounds, name, skip):
+def agent(rounds, name, skip, path=None):
     import bayesbandit as bb
 
-    live = bb.Agent(policy_named(name))
+    policy = policy_named(name)
+    live = bb.Agent(policy) if path is None else bb.Agent.open(path, policy)
     pending = []
 
     def choose(offer):

@@ -18,7 +18,7 @@ import numpy as np
 from benchmarks.contestant import FIGURE_1, Rounds, world_of
 
 HERE = Path(__file__).parent
-ROOT = HERE.parents[1]
+ROOT = HERE.parent
 PEERS = ["torch==2.13.0", "bayesianbandits==1.5.*", "mabwiser==2.7.*", "vowpalwabbit==9.*"]
 NOISE = 0.2
 
@@ -131,6 +131,10 @@ def baselines(bench):
             ours = bench.run("agent", name=kind, skip=100)
             for name, theirs in peers.items():
                 row(f"`Agent`, {kind}, d = {dim}", ours, name, theirs)
+            on_file = bench.run(
+                "agent", name=kind, skip=100, path=str(bench.folder / f"{kind}{dim}")
+            )
+            row(f"`Agent.open`, {kind}, d = {dim}", on_file, "mabwiser", peers["mabwiser"])
 
 
 def live_fgts(bench):

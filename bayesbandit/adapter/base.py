@@ -56,18 +56,24 @@ class Rows(NamedTuple):
     def empty(cls, rows: int, dim: int) -> Self:
         return cls.of(jnp.zeros((rows, dim)), jnp.zeros(rows, int), jnp.zeros(rows))
 
+    def are_real(self, count: Array) -> Array:
+        """Marks the first `count` rows that have not been taken back."""
+        has_weight = self.weights > 0
+        return has_weight & (jnp.cumsum(has_weight) <= count)
+
     def padded_with_copies(self, count: Array) -> "Rows":
         """Put the first row in place of the zeros after `count` rows, or ones and a half if none.
 
         A mask hides a row's value, but not the NaN that a root or a logarithm of zero puts into the
         gradient.
         """
-        is_real = jnp.arange(len(self.rewards)) < count
-        played = jnp.where(count > 0, self.played[0], 1)
-        reward = jnp.where(count > 0, self.rewards[0], 0.5)
+        is_real = self.are_real(count)
+        first = is_real.argmax()
+        played = jnp.where(is_real[first], self.played[first], 1)
+        reward = jnp.where(is_real[first], self.rewards[first], 0.5)
         return self._replace(
             played=jnp.where(is_real[:, None], self.played, played[None]),
-            chosen=jnp.where(is_real, self.chosen, self.chosen[0]),
+            chosen=jnp.where(is_real, self.chosen, self.chosen[first]),
             rewards=jnp.where(is_real, self.rewards, reward),
         )
 
@@ -82,6 +88,11 @@ class NumPyroModel(Model):
     def check(self, loss: Loss, choice: SamplerChoice) -> None:
         if isinstance(choice, Exact):
             raise InputError(NO_EXACT_DRAWS)
+
+    def with_new_features(self, belief: Any, loss: Loss) -> Any:
+        """The whitening has started again from the prior."""
+        times = _REFITS_TO_ANSWER * (belief.sets.rounds > 0)
+        return jax.lax.fori_loop(0, times, lambda _, old: self.refitted(old, loss), belief)
 
     def refitted_to_answer(self, belief: Any, loss: Loss) -> Any:
         """The belief, with its whitening fitted under Bayes' rule."""

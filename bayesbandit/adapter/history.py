@@ -100,7 +100,7 @@ class History:
 
         A model that does so gets copies of a real row as padding. Any other gets zeros.
         """
-        return jnp.arange(len(self.rewards)) < self._fit.statistics.rounds
+        return self._rows().are_real(self._fit.statistics.rounds)
 
     def predictions(self, theta: Array) -> Float[Array, " rows"]:
         """a·θ for each row, in either layout."""

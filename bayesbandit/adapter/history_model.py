@@ -131,7 +131,10 @@ class HistoryModel(NumPyroModel):
         return belief._replace(whitening=whitening, unexplained=unexplained)
 
     def corrected(self, belief: ModelBelief, loss: Loss, correction: Correction) -> ModelBelief:
-        rows = belief.rows and belief.rows.revised(correction.age, rewards=correction.new.reward)
+        """A row that is taken back becomes zeros, like the padding."""
+        _, played, reward, weight = correction.new.row
+        fields = {"played": weight * played, "rewards": weight * reward, "weights": weight}
+        rows = belief.rows and belief.rows.revised(correction.age, **fields)
         return belief._replace(
             fit=ridge.corrected(belief.fit, ridge.automatic, correction), rows=rows
         )

@@ -138,14 +138,16 @@ class Regression(NumPyroModel):
         return belief._replace(whitening=whitening, due=due)
 
     def corrected(self, belief: RowsBelief, loss: Loss, correction: Correction) -> RowsBelief:
-        old, new = correction.old, correction.new
+        new = correction.new
         return belief._replace(
-            rows=belief.rows.revised(correction.age, rewards=new.reward),
-            units=Units(
-                belief.units.x, belief.units.y.replaced(old.reward, new.reward, new.weight)
-            ),
+            rows=belief.rows.revised(correction.age, rewards=new.reward, weights=new.weight),
+            units=Units(belief.units.x, belief.units.y.corrected(correction)),
             largest=jnp.maximum(belief.largest, jnp.abs(new.reward)),
         )
+
+    def with_new_features(self, belief: RowsBelief, loss: Loss) -> RowsBelief:
+        is_large = self._is_large(belief.function)
+        return belief if is_large else super().with_new_features(belief, loss)
 
     def temperatures(self, belief: RowsBelief, loss: Loss) -> tuple[Scalar, Scalar]:
         variance = belief.units.y.deviation**2

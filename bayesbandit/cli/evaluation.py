@@ -1,13 +1,16 @@
 """Rank policies on one log, and write the files."""
 
+import sys
 import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
-from rich.console import Console
+from tqdm import tqdm
 
 from bayesbandit.cli import lineups, verdict
 from bayesbandit.cli.output import Report, check_folder, json_numbers, write_png
@@ -25,6 +28,7 @@ from bayesbandit.storage.spreadsheet import write_csv
 
 _PLOT_FILE = "intervals.png"
 _TABLE_FILE = "estimates.csv"
+_PAUSE_IN_A_FILE = 15.0  # seconds
 
 Estimates = dict[str, pd.DataFrame]
 """Each policy's table from `evaluate`, best first."""
@@ -65,7 +69,8 @@ def rank(
     policies = (policies or lineups.for_log(log, has_tasks=bool(options["task"]))) | rival
 
     evaluator = Evaluator(log, seed=seed, level=level, runs=runs)
-    outcomes = compare(evaluator, policies, baseline, Console(stderr=True).status)
+    with _progress(len(policies)) as advance:
+        outcomes = compare(evaluator, policies, baseline, advance)
     by_policy = {name: of_one(evaluator, outcomes[name], outcomes[baseline]) for name in policies}
     best_first = sorted(by_policy, key=lambda name: -by_policy[name]["value"][RANKED_BY])
     estimates = {name: by_policy[name] for name in best_first}
@@ -119,6 +124,28 @@ def rank(
         "policies": {name: _as_json(table) for name, table in estimates.items()},
         "files": files,
     }
+
+
+@contextmanager
+def _progress(policies: int) -> Iterator[Callable[[str, float], None]]:
+    """A bar on standard error. In a file or a pipe it comes only for long work."""
+    pause = 0.1 if sys.stderr.isatty() else _PAUSE_IN_A_FILE
+    layout = "{desc}{percentage:3.0f}%|{bar}| {elapsed}"
+    with tqdm(
+        total=policies + 1e-6,
+        bar_format=layout,
+        delay=pause,
+        mininterval=pause,
+        maxinterval=2 * pause,
+        miniters=0,
+        leave=False,
+    ) as bar:
+
+        def advance(name: str, share: float) -> None:
+            bar.set_description(name, refresh=False)
+            bar.update(share)
+
+        yield advance
 
 
 def _as_policy(baseline: str) -> dict[str, Any]:

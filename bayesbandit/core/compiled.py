@@ -43,6 +43,8 @@ _BY_NAME = {
 SETTINGS = {getattr(jax, name): value for name, value in _BY_NAME.items() if hasattr(jax, name)}
 """JAX's settings that could change a result or stop a run, with the library's value for each."""
 
+_FINE_VALUES = [(setting, (own, None)) for setting, own in SETTINGS.items()]
+
 
 def entry_point(function: Callable[P, T]) -> Callable[P, T]:
     """Mark a function through which a user's call, or a new thread, comes to run JAX.
@@ -56,9 +58,7 @@ def entry_point(function: Callable[P, T]) -> Callable[P, T]:
         forks.require_working_jax()
         # A live round takes microseconds, so only the settings that differ are switched. None is
         # JAX's default for those that have it, and will do.
-        users = {
-            each: each.value for each, own in SETTINGS.items() if each.value not in (own, None)
-        }
+        users = {each: each.value for each, fine in _FINE_VALUES if each.value not in fine}
         switches = [setting(SETTINGS[setting]) for setting in users]
         try:
             for switch in switches:

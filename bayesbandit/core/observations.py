@@ -84,7 +84,8 @@ class Correction(NamedTuple):
 
     Attributes:
         old: The observation as it was learnt.
-        new: The same round, with its true reward.
+        new: The same round, with its true reward. Its weight is the old one, or 0 if the round is
+            taken back.
         age: The number of rounds that have been learnt since.
         task_age: The number of those that belong to the same task.
     """

@@ -35,8 +35,8 @@ _REFUSALS = {
     ),
     "corrected": (
         "{policy} cannot correct a reward that it has learnt, so a late reward could not replace "
-        "default_reward. Give the agent max_expired=0, or give the class that defines the "
-        "policy's `update` a method `corrected`"
+        "another. With a default_reward give the agent max_expired=0, or give the class that "
+        "defines the policy's `update` a method `corrected`"
     ),
     "with_sampler": "{policy} has no sampler to replace; FGTS has one",
     "last_draw": "{policy} has no sampler whose draws could be shown; FGTS has one",
@@ -137,6 +137,21 @@ class BasePolicy(Component):
     def with_new_arms(self, state: Any, known: int, key: PRNGKeyArray) -> Any:
         """Set up the named arms from number `known` on, after the arms have changed."""
         return state
+
+    def widenings(self, problem: Problem, is_old: np.ndarray) -> list[np.ndarray]:
+        """For each kind of axis in its state that grows with the features, which places are old.
+
+        `problem` has the new sizes, and `is_old` marks the features that it had before.
+        """
+        return [is_old]
+
+    def with_new_features(self, state: Any, key: PRNGKeyArray) -> Any:
+        """Fit again, after the state has gained features that were zero in all past rounds."""
+        return state
+
+    def is_scale_free(self) -> bool:
+        """Whether it is given no number in the features' units, so that any origin suits it."""
+        return False
 
     def with_horizon(self, rounds: Int[Array, ""]) -> Any:
         """A copy of the policy, told the length of an epoch by `Restart` or `Doubling`."""

@@ -9,6 +9,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from bayesbandit.core import compiled, memory
 from bayesbandit.core.blocks import take
+from bayesbandit.core.observations import Correction
 from bayesbandit.core.policy import BasePolicy
 from bayesbandit.core.protocols import Arm, Environment, Offer, Policy, Problem, Scalar
 
@@ -85,6 +86,26 @@ def with_new_chain(policy: Any, state: Any, key: PRNGKeyArray) -> Any:
 def with_new_arms(policy: BasePolicy, state: Any, known: int, key: PRNGKeyArray) -> Any:
     """A state whose arms have just changed, with those from number `known` on set up."""
     return jax.tree.map(_strongly_typed, policy.with_new_arms(state, known, key))
+
+
+def with_new_features(policy: BasePolicy, state: Any, key: PRNGKeyArray) -> Any:
+    """A state that has just gained features, fitted again."""
+    return jax.tree.map(_strongly_typed, policy.with_new_features(state, key))
+
+
+def correct_round(
+    policy: BasePolicy, state: Any, correction: Correction, updates: Int[Array, ""]
+) -> Any:
+    """The state after a correction to a round that took so many calls of `update`."""
+    if policy.traits.takes_weights:
+        return policy.corrected(state, correction)
+    once = correction.map(lambda round_: round_._replace(weight=jnp.sign(round_.weight)))
+
+    def correct(earlier: Int[Array, ""], state: Any) -> Any:
+        older = once._replace(age=once.age + earlier, task_age=once.task_age + earlier)
+        return policy.corrected(state, older)
+
+    return jax.lax.fori_loop(0, updates, correct, state)
 
 
 def many_scores(

@@ -29,6 +29,12 @@ _UNIT = re.compile(r"(?<![\d.,])[$€£¥₹]\s*(?=[-+(.\d])|\s*[$€£¥₹%](?
 _NOT_REAL_KINDS = "mMc"
 
 
+class Declared(str):
+    """The text of a cell whose column is declared to hold categories, even if they are numbers."""
+
+    __slots__ = ()
+
+
 def plain(cell: Any) -> Any:
     """A NumPy scalar, or an enum of text or numbers, as Python's own value, also within a tuple."""
     if isinstance(cell, tuple):
@@ -64,6 +70,16 @@ def is_word(cell: Any) -> bool:
         return isinstance(plain(cell), enum.Enum)
     is_long = cell.strip().isdecimal() and float(cell) >= LARGEST_EXACT
     return is_long or not _PLAIN_NUMBER.fullmatch(cell)
+
+
+def is_number(cell: Any) -> bool:
+    """Whether it is a number, or a number or an amount written down, and no code."""
+    if isinstance(cell, str):
+        return not is_word(split_unit(cell.strip())[0])
+    if is_word(cell) or isinstance(cell, list | tuple) or np.ndim(cell):
+        return False
+    is_long = isinstance(cell, int | np.integer) and abs(int(cell)) >= LARGEST_EXACT
+    return not is_long and not math.isnan(number_in(cell))
 
 
 def as_text(cell: Any) -> str:

@@ -97,7 +97,7 @@ class Revenue(RewardDistribution):
     ) -> tuple[Takings, tuple[Correction, ...]]:
         old, new = correction.old, correction.new
         totals = totals.with_unit_for(new.reward).plus(new).plus(old, sign=-1)
-        rewards = totals.rewards.replaced(old.reward, new.reward, new.weight)
+        rewards = totals.rewards.corrected(correction)
         pairs = zip(totals.split(old), totals.split(new), strict=True)
         by_part = tuple(correction._replace(old=old, new=new) for old, new in pairs)
         return totals._replace(rewards=rewards), by_part

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from bayesbandit.core.observations import Weight
+from bayesbandit.core.observations import Correction, Weight
 from bayesbandit.core.protocols import Scalar
 
 Values = Float[Array, "*columns"]
@@ -62,11 +62,11 @@ class Moments(NamedTuple):
             binary=self.binary & fits_two,
         )
 
-    def replaced(self, old: Values, new: Values, weight: Weight = 1) -> "Moments":
-        """Put another value in the place of one that was added. The extremes can only widen."""
-        mean = self.mean + weight * (new - old) / self.number
-        squares = self.squares + weight * (new - old) * (new - mean + old - self.mean)
-        return self.add(new)._replace(number=self.number, mean=mean, squares=squares)
+    def corrected(self, correction: Correction) -> "Moments":
+        """Put a round's new reward in the place of its old one. The extremes can only widen."""
+        old, new = correction.old, correction.new
+        moments = self.add(new.reward, new.weight).add(old.reward, -old.weight)
+        return moments._replace(squares=jnp.maximum(moments.squares, 0))
 
     @property
     def deviation(self) -> Values:

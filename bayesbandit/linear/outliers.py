@@ -13,6 +13,7 @@ _OTHERS_EACH = 3  # that each outlier after the first needs, with itself
 _MOST_OUTLIERS = 3
 _MOST_OUTLIERS_AT_ONCE = 16  # among many rows, where a longer sort costs nothing to speak of
 _MANY_ROWS = 64
+_SLACK = 1.5  # a value that is hardly larger than those kept is not worth sorting in
 
 
 def warning(value: float, place: str = "the rewards") -> str:
@@ -61,7 +62,7 @@ class Outliers:
         order = np.argsort(-np.abs(values), axis=0)[:kept]
         self._greatest = np.take_along_axis(values, order, axis=0)
         sizes = np.abs(self._greatest)
-        self._floor = sizes[-1]
+        self._floor = _SLACK * sizes[-1]
         self._least_floor = float(self._floor.min())
 
         stands_apart = sizes[:most] > FACTOR * sizes[1 : most + 1]

@@ -1,23 +1,27 @@
 """`Agent`: a policy run live, one decision at a time.
 
 `learner/choosing.py` turns a call into an offer and a decision, and `learner/learning.py` turns a
-reward into an update. Both change the `AgentState`, whose `Player` runs the policy.
+reward into a change of that decision's record. Both work on the `AgentState`, whose `Player` runs
+the policy and whose `Ledger` holds the records.
 """
 
 import datetime
 import functools
+import io
+import sqlite3
 import threading
 import warnings
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar, cast
+from pathlib import Path
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
 from bayesbandit.analysis.play_diagnosis import PlayDiagnosis
 from bayesbandit.core import checks, compiled, files
-from bayesbandit.core.checks import InputError
+from bayesbandit.core.checks import InputError, SamplerError
 from bayesbandit.core.files import PathLike, PathOrFile
 from bayesbandit.core.policy import as_policy, own_policy, require
 from bayesbandit.core.protocols import Policy
@@ -26,25 +30,31 @@ from bayesbandit.live.engine.player import Player
 from bayesbandit.live.learner import (
     arm_changes,
     choosing,
+    explanation,
     fitting,
     inspection,
     learning,
+    logs,
+    opening,
     prediction,
     saving,
+    silence,
 )
-from bayesbandit.live.learner.agent_state import AgentState
-from bayesbandit.live.learner.ledger import Ledger
-from bayesbandit.live.rounds import log_making, log_rows
+from bayesbandit.live.learner.agent_state import AgentState, Settings
+from bayesbandit.live.learner.choosing import Request
+from bayesbandit.live.learner.keeping import Keeper
+from bayesbandit.live.ledger.ledger import Ledger
+from bayesbandit.live.rounds import decisions as checked
 from bayesbandit.live.rounds.decisions import Decision, Id
 from bayesbandit.live.rounds.layout import Layout
 from bayesbandit.live.snapshot import Snapshot
-from bayesbandit.storage import agent_file
+from bayesbandit.storage import agent_file, ledger_file
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def _exclusive(method: Method) -> Method:
-    """Run a method under the agent's lock and JAX settings, and then give its warnings.
+    """Run a method under the agent's lock and JAX settings, commit it, and then give its warnings.
 
     They come last, since warnings may be set to raise errors and must not cut the work short.
     """
@@ -52,18 +62,28 @@ def _exclusive(method: Method) -> Method:
     @functools.wraps(method)
     def wrapped(agent: "Agent", *args: Any, **kwargs: Any) -> Any:
         with agent._lock:
-            result = method(agent, *args, **kwargs)
-            while agent._state.notes:
-                warnings.warn(agent._state.notes.pop(0), stacklevel=3)
-            agent._state.alerts.warn(stacklevel=3)
+            keeper = agent._keeper
+            try:
+                state = keeper.begin()
+                try:
+                    result = method(agent, *args, **kwargs)
+                except (InputError, SamplerError):
+                    keeper.end(state)
+                    raise
+                keeper.end(state)
+            except sqlite3.Error as error:
+                raise ledger_file.as_os_error(error, str(keeper.path or "")) from error
+            while state.notes:
+                warnings.warn(state.notes.pop(0), stacklevel=3)
+            state.alerts.warn(stacklevel=3)
             return result
 
     return cast(Method, compiled.entry_point(wrapped))
 
 
-def _read_only(name: str) -> Any:
-    """An attribute that lives in the agent's state, and cannot be set."""
-    return property(lambda agent: getattr(agent._state, name))
+def _setting(name: str) -> Any:
+    """An attribute that lives in the agent's settings, and cannot be set."""
+    return property(lambda agent: getattr(agent._state.settings, name))
 
 
 class Agent:
@@ -80,14 +100,14 @@ class Agent:
             with a row for each of `arms`.
         intercept: Whether to add a last feature of 1 to the contexts of named arms.
         schema: How to encode dicts and DataFrames: a log's schema, or a DataFrame of typical
-            contexts to learn one from. Left out, numbers are used as they are, and categories get
-            indicators as they come.
+            contexts to learn one from. Left out, the encoding grows as keys and categories come.
+        default_reward: What a decision counts as until its reward comes, or if none does. Left
+            out, a decision teaches nothing until then.
+        floor: The least chance of each arm on offer.
         max_pending: The most decisions that may await a reward. Past that the oldest expires.
-        default_reward: What an expired decision is taken to have paid. Left out, it is dropped
-            with a warning.
-        max_expired: Of the decisions that expired with `default_reward`, so many of the latest can
-            still take their real reward in its place.
-        max_log: The most rewarded decisions to keep for `to_log`.
+        max_expired: Of the decisions that expired with `default_reward`, only so many of the
+            latest can still take their real reward.
+        max_log: The most rewarded decisions whose rounds are kept, for `to_log` and `correct`.
         seed: Decides all randomness.
 
     Examples:
@@ -99,11 +119,11 @@ class Agent:
         Agent(LinTS(), 2 named arms, 1 rounds learnt, 0 pending)
     """
 
-    seed = _read_only("seed")
-    max_pending = _read_only("max_pending")
-    max_expired = _read_only("max_expired")
-    default_reward = _read_only("default_reward")
-    _player = _read_only("player")
+    seed = _setting("seed")
+    max_pending = _setting("max_pending")
+    max_expired = _setting("max_expired")
+    default_reward = _setting("default_reward")
+    floor = _setting("floor")
 
     def __init__(
         self,
@@ -113,22 +133,76 @@ class Agent:
         items: Any = None,
         intercept: bool = True,
         schema: Any = None,
-        max_pending: int = 10_000,
         default_reward: float | None = None,
-        max_expired: int = 10_000,
-        max_log: int = 100_000,
+        floor: float = 0.0,
+        max_pending: int | None = None,
+        max_expired: int | None = None,
+        max_log: int | None = None,
         seed: int = 0,
     ) -> None:
         layout = Layout.of(arms, intercept, schema, items)
         traits = as_policy("policy", policy).traits
         if traits.uses_tasks:
             layout = replace(layout, tasks=(), most_tasks=traits.tasks)
-        ledger = Ledger(checks.integer("max_log", max_log, least=0))
-        self._hold(
-            AgentState(policy, seed, max_pending, max_expired, default_reward, layout, ledger)
-        )
-        if default_reward is not None and max_expired:
-            require(self._state.policy, "corrected")
+        settings = Settings(max_pending, max_expired, max_log, default_reward, floor, seed)
+        state = AgentState(policy, settings, layout, Ledger())
+        self._hold(Keeper(opening.with_settings(state, {})))
+
+    @classmethod
+    @compiled.entry_point
+    def open(
+        cls,
+        path: PathLike,
+        policy: "Policy | Agent | None" = None,
+        *,
+        model: Any = None,
+        **arguments: Any,
+    ) -> "Agent":
+        """Create an agent that lives in a file, or resume the one that is there.
+
+        Every call that has returned is in the file, even if the process is killed. A file has one
+        learner at a time, until that is closed or its process ends.
+
+        Args:
+            path: The file, which is an SQLite database.
+            policy: That of a new agent, or an agent of which the new one is to be a copy. To resume
+                it is needed only if it holds your own code, as for `load`.
+            model: As for `load`.
+            **arguments: Those of `Agent`. When it resumes, a floor, a cap or a seed replaces the
+                file's. Its arms and schema must be left out, or be those that it was made with.
+        """
+
+        def make() -> AgentState:
+            if not isinstance(policy, Agent):
+                return cls(cast(Policy, policy), **arguments)._state
+            if arguments.keys() & opening.LAYOUT_DEFAULTS.keys():
+                raise InputError(
+                    "a copy of an agent has that agent's arms and schema; leave them out"
+                )
+            return saving.state_of(
+                *policy._copy(), None, None, policy.policy, arguments.get("seed")
+            )
+
+        own = policy.policy if isinstance(policy, Agent) else policy
+        agent = cls.__new__(cls)
+        agent._hold(opening.opened(path, None if policy is None else make, own, model, arguments))
+        agent._commit()
+        return agent
+
+    def close(self) -> None:
+        """Write a checkpoint, from which the file opens at once, and let another agent open it."""
+        with self._lock:
+            try:
+                if not self._keeper.is_closed:
+                    self._commit(checkpoint=True)
+            finally:
+                self._keeper.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     @property
     def policy(self) -> Any:
@@ -138,19 +212,21 @@ class Agent:
     @property
     def arms(self) -> list[Hashable] | None:
         """The names of the arms on offer, if they have any."""
-        layout = self._state.layout
+        layout = self._committed().layout
         return None if layout.arms is None else list(layout.positions)
 
     @property
     def rounds(self) -> int:
         """How many rewards it has learnt from."""
-        return self._state.rounds
+        with self._lock:
+            state = self._committed()
+            return state.rounds + (0 if self._keeper.is_closed else silence.queued(state))
 
     @property
+    @_exclusive
     def pending(self) -> list[Id]:
         """The ids of the decisions that await a reward, oldest first."""
-        with self._lock:
-            return list(self._state.ledger.pending)
+        return self._state.ledger.pending_ids()
 
     @_exclusive
     def choose(
@@ -161,6 +237,7 @@ class Agent:
         task: Hashable = None,
         id: Id | None = None,
         propensity: bool = False,
+        time: Any = None,
     ) -> Decision:
         """Choose an arm.
 
@@ -174,8 +251,11 @@ class Agent:
             propensity: Whether to report the chance of the choice. The policy then makes 256
                 choices, and one of those is picked uniformly, so that its arm's share of them is
                 exactly that chance.
+            time: When it is made: a date, or seconds since 1970. Left out, it is now.
         """
-        return choosing.choose(self._state, features, available, task, id, propensity)
+        return choosing.choose(
+            self._state, Request(features, available, task, id, propensity, time)
+        )
 
     @_exclusive
     def rank(
@@ -187,13 +267,15 @@ class Agent:
         task: Hashable = None,
         ids: Sequence[Id] | None = None,
         propensity: bool = False,
+        time: Any = None,
     ) -> list[Decision]:
         """The best `n` arms under one draw, best first, or all if there are fewer.
 
         Each awaits its own reward, under its own of `ids`. With `propensity` the draw is one of
         256, and each decision has the exact chance of its arm at its position.
         """
-        return choosing.rank(self._state, features, n, available, task, ids, propensity)
+        request = Request(features, available, task, ids, propensity, time)
+        return choosing.rank(self._state, request, n)
 
     @_exclusive
     def choose_batch(
@@ -204,6 +286,7 @@ class Agent:
         task: Any = None,
         ids: Sequence[Id] | None = None,
         propensity: bool = False,
+        time: Any = None,
     ) -> list[Decision]:
         """A decision for each of several rounds, as so many calls of `choose` would give.
 
@@ -214,8 +297,10 @@ class Agent:
             task: One label for all these rounds, or one a round.
             ids: Your own id for each.
             propensity: As in `choose`.
+            time: One for all these rounds, or one a round.
         """
-        return choosing.choose_batch(self._state, features, available, task, ids, propensity)
+        request = Request(features, available, task, ids, propensity, time)
+        return choosing.choose_batch(self._state, request)
 
     @_exclusive
     def probabilities(
@@ -265,6 +350,27 @@ class Agent:
         return prediction.table(self._state, features, level, average, available, task)
 
     @_exclusive
+    def explain(
+        self, features: Any = None, *, level: float = 0.9, available: Any = None, task: Any = None
+    ) -> pd.DataFrame:
+        """How much each of your own columns adds to each arm's lead in one round.
+
+        An arm's lead is its expected reward, as `predict` has it, less the mean of the other arms'.
+
+        Args:
+            features: Those of one round, as in `choose`.
+            level: The chance that an interval holds a column's part.
+            available: The arms to compare, if not all.
+            task: For a policy that uses tasks.
+
+        Returns:
+            A row for each arm and column, with the `mean` of that column's part and the interval
+            from `low` to `high`. The row "(baseline)" has the arm's lead where every column is
+            typical. An arm's means add up to its lead.
+        """
+        return explanation.table(self._state, features, level, available, task)
+
+    @_exclusive
     def snapshot(self, draws: int = 1000, *, example: Any = None) -> Snapshot:
         """The policy as it is now, for workers that choose quickly, without JAX, and learn nothing.
 
@@ -275,23 +381,40 @@ class Agent:
         return choosing.snapshot(self._state, draws, example)
 
     @_exclusive
-    def update(self, decision: Decision | Id, reward: float, weight: float = 1.0) -> None:
+    def update(
+        self, decision: Decision | Id, reward: float, weight: float = 1.0, *, time: Any = None
+    ) -> None:
         """Learn from a reward. Rewards may come in any order, and a decision takes only one.
 
         Args:
-            decision: One of its own or its id, or a decision of a `Snapshot`. If it has expired,
-                the reward takes the place of `default_reward`.
-            reward: What it paid.
+            decision: One of its own or its id, or a decision of a `Snapshot`.
+            reward: What it paid. It takes the place of any `default_reward`.
             weight: How many rounds it counts for.
+            time: When the reward came, as in `choose`.
         """
-        learning.update(self._state, decision, reward, weight)
+        learning.update(self._state, decision, reward, weight, time)
 
     @_exclusive
     def update_batch(
-        self, decisions: Sequence[Decision | Id], rewards: Any, weights: Any = None
+        self,
+        decisions: Sequence[Decision | Id],
+        rewards: Any,
+        weights: Any = None,
+        *,
+        time: Any = None,
     ) -> None:
         """`update` for all these decisions, oldest first, or if any is refused for none."""
-        learning.update_batch(self._state, decisions, rewards, weights)
+        learning.update_batch(self._state, decisions, rewards, weights, time)
+
+    @_exclusive
+    def correct(self, decision: Decision | Id, reward: float, *, time: Any = None) -> None:
+        """Replace a decision's reward, as after a refund. The round keeps its weight."""
+        learning.correct(self._state, decision, reward, time)
+
+    @_exclusive
+    def retract(self, decisions: Decision | Id | Sequence[Decision | Id]) -> None:
+        """Take back these decisions, such as those of a bot, with any rewards that they had."""
+        learning.retract(self._state, decisions)
 
     @_exclusive
     def expect(self, decisions: Decision | Sequence[Decision]) -> None:
@@ -299,14 +422,17 @@ class Agent:
         learning.expect(self._state, decisions)
 
     @_exclusive
-    def expire(self, *, older_than: float | datetime.timedelta = 0) -> int:
+    def expire(self, *, older_than: float | datetime.timedelta = 0, time: Any = None) -> int:
         """Stop waiting for the decisions made at least so many seconds ago; return their number.
 
-        Each is learnt with `default_reward`, or without one is dropped with a warning.
+        Each keeps `default_reward`, or without one is dropped with a warning. `time` stands for
+        now, when history is replayed.
         """
         if isinstance(older_than, datetime.timedelta):
             older_than = older_than.total_seconds()
-        return learning.expire(self._state, checks.number("older_than", older_than, least=0))
+        age = checks.number("older_than", older_than, least=0)
+        is_all = time is None and not age  # also those whose times lie ahead of this clock
+        return learning.expire(self._state, np.inf if is_all else checked.seconds_of(time) - age)
 
     @_exclusive
     def add_arm(self, name: Hashable, features: Any = None) -> None:
@@ -317,10 +443,10 @@ class Agent:
         """
         arm_changes.add(self._state, name, features)
 
+    @_exclusive
     def remove_arm(self, name: Hashable) -> None:
         """Stop offering a named arm. It keeps its weights, and its decisions can be rewarded."""
-        with self._lock:
-            self._state.layout = self._state.layout.without_arm(name)
+        arm_changes.remove(self._state, name)
 
     @_exclusive
     def forget_arm(self, name: Hashable | Sequence[Hashable]) -> None:
@@ -330,7 +456,7 @@ class Agent:
         """
         arm_changes.forget(self._state, name)
 
-    @compiled.entry_point
+    @_exclusive
     def use_sampler(self, sampler: Any) -> None:
         """Go on with another sampler, or a fresh chain of the same, as after a `SamplerError`.
 
@@ -340,15 +466,14 @@ class Agent:
         Args:
             sampler: What `FGTS` takes as `sampler=`.
         """
-        with self._lock:
-            state = self._state
-            policy = as_policy("policy", state.policy.with_sampler(sampler))
-            player = old = state.player
-            if old is not None:
-                player = Player(policy, state.seed, old.problem, old.rounds)
-                player.task_rounds = old.task_rounds
-                player.hold_with_new_chain(old.state)
-            state.policy, state.player = policy, player
+        state = self._state
+        policy = as_policy("policy", state.policy.with_sampler(sampler))
+        player = old = state.player
+        if old is not None:
+            player = Player(policy, old.seed, old.problem, old.rounds)
+            player.task_rounds = old.task_rounds
+            player.hold_with_new_chain(old.state)
+        state.policy, state.player, state.needs_checkpoint = policy, player, True
 
     @_exclusive
     def fit(
@@ -363,7 +488,8 @@ class Agent:
         """Add past rounds to what it has learnt.
 
         Rows without a time are shuffled, unless the policy forgets or expects change. The rows of a
-        log with ids, such as a worker's, are taken once each and join `to_log`.
+        log with ids, such as a worker's, are taken once each and join `to_log`. A row whose
+        decision it knows with another reward corrects that.
 
         Args:
             features: A `Log`, alone. Or (rounds, arms, dim); for named arms the contexts, or None.
@@ -380,33 +506,18 @@ class Agent:
             fitting.fit_log(self._state, features)
         return self
 
+    @_exclusive
     def rows_seen(self, log: Log) -> int:
         """How many of a log's rows it is known to have learnt from, by any way."""
-        with self._lock:
-            return fitting.rows_seen(self._state, log)
+        return fitting.rows_seen(self._state, log)
 
+    @_exclusive
     def to_log(self, path: PathLike | None = None, *, clear: bool = False) -> Log:
-        """Return the rewarded decisions as a log, and write it to `path`. `clear` forgets them."""
-        with self._lock:
-            state, ledger = self._state, self._state.ledger
-            if not ledger.rewarded:
-                raise InputError(
-                    "no decision has had its reward since the agent was made or its log was cleared"
-                )
-            if ledger.forgotten:
-                loss = f"the log lacks the {ledger.forgotten:,} oldest decisions"
-                advice = "raise max_log, or call to_log(clear=True) more often"
-                warnings.warn(f"{loss}; {advice}", stacklevel=2)
-            log = log_making.as_log(state.layout, ledger.rewarded)
-            if path is not None:
-                log.save(path)
-            state.seen = np.union1d(state.seen, log.fingerprints)
-            for key in () if log.ids is None else log_rows.keys_of(log):
-                ledger.taken.add(key)
-            if clear:
-                state.learnt = state.all_learnt()
-                ledger.clear()
-            return log
+        """Return the rewarded decisions as a log, and write it to `path`.
+
+        After `clear`, the next log has only the decisions that are new or have changed.
+        """
+        return logs.to_log(self._state, path, checks.flag("clear", clear))
 
     @_exclusive
     def posterior(
@@ -432,38 +543,37 @@ class Agent:
         """
         return inspection.posterior(self._state, draws, chains, warmup, sampler, seed)
 
-    @compiled.entry_point
+    @_exclusive
     def trace(self) -> Any:
         """The draws of its latest decisions, as `Result.trace` gives those of a run.
 
-        They are the last 512 to 1,024 or so, and go back no further than a `load`, a `fit`, an
-        `update_batch`, a weight other than 1 or a late reward.
+        They are the last 512 to 1,024 or so, and go back no further than a `load`, a `fit`, a
+        large batch, a weight other than 1 or a late reward.
         """
-        with self._lock:
-            require(self._state.policy, "last_draw")
-            return inspection.trace(self._player, self._state.layout)
+        require(self._state.policy, "last_draw")
+        return inspection.trace(self._player, self._state.layout)
 
-    @compiled.entry_point
+    @_exclusive
     def diagnose(self) -> PlayDiagnosis:
         """Whether the draws of `trace` followed the posterior, as `Result.diagnose` judges a run.
 
         With too few of those, as after `load`, it judges the next choices of a copy, and says so.
         Other threads' calls wait meanwhile, so diagnose a saved copy of a busy agent.
         """
-        with self._lock:
-            require(self._state.policy, "last_draw")
-            state = self._state
-            entries = [*state.ledger.rewarded, *state.ledger.pending.values()]
-            return inspection.diagnosis(state.player, state.layout, entries, state.turns)
+        require(self._state.policy, "last_draw")
+        return inspection.diagnosis(self._state)
 
     def save(self, path: PathOrFile) -> None:
         """Write all of it, without pickle, to a path atomically or to a binary file object.
 
         Your own code stays out.
         """
+        place = files.checked_place(path)
+        if isinstance(place, str | Path) and Path(place).resolve() == self._keeper.path:
+            raise InputError(f"this agent lives in {place}, which is always up to date")
         with self._file_lock:
             # The agent goes on serving while the copy is written.
-            agent_file.write(files.checked_place(path), self._contents())
+            saving.write(place, *self._copy())
 
     @classmethod
     def load(
@@ -477,7 +587,7 @@ class Agent:
         """Open a file written by `save`, in this release or an earlier one.
 
         Args:
-            path: The file, or a binary file object.
+            path: The file, or a binary file object. The file of `open` opens with `open`.
             model: Your own model or `bb.regression`, if the policy had one. A recipe is in the file
                 with its settings, and is replaced only if it is given here again.
             policy: The whole policy, if it is your own or holds your own prior or kernel. It may
@@ -485,39 +595,52 @@ class Agent:
             seed: Decides its randomness from now on. Left out, it chooses as the saved agent would.
         """
         seed = None if seed is None else checks.seed(seed)
-        contents = agent_file.read(files.checked_place(path))
-        return cls._restored(contents, policy, path, model, seed)
+        return cls._restored(files.checked_place(path), policy, model, seed)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """For pickle and `copy`, which both give an independent agent."""
-        with self._lock:
-            return self._restored, (self._contents(), self.policy)
+        """For pickle and `copy`, which both give an independent agent with a temporary ledger."""
+        file = io.BytesIO()
+        self.save(file)
+        return self._restored, (file, self.policy)
 
     @classmethod
     @compiled.entry_point
     def _restored(
-        cls,
-        contents: agent_file.Contents,
-        policy: Policy | None,
-        path: Any = None,
-        model: Any = None,
-        seed: int | None = None,
+        cls, path: PathOrFile, policy: Policy | None, model: Any = None, seed: int | None = None
     ) -> "Agent":
         agent = cls.__new__(cls)
-        agent._hold(saving.state_of(contents, path, model, policy, seed))
+        agent._hold(Keeper(saving.state_of(*saving.read(path), path, model, policy, seed)))
         return agent
 
     def __repr__(self) -> str:
         arms = "" if self.arms is None else f", {len(self.arms)} named arms"
-        progress = f"{self.rounds} rounds learnt, {len(self._state.ledger.pending)} pending"
+        progress = f"{self.rounds} rounds learnt, {self._state.ledger.pending_count} pending"
         return f"Agent({self.policy!r}{arms}, {progress})"
 
-    def _hold(self, state: AgentState) -> None:
-        self._state = state
+    def _hold(self, keeper: Keeper) -> None:
+        self._keeper = keeper
         self._lock = threading.RLock()
         self._file_lock = threading.Lock()
 
-    @compiled.entry_point
-    def _contents(self) -> agent_file.Contents:
+    @property
+    def _state(self) -> AgentState:
+        return self._keeper.agent
+
+    @property
+    def _player(self) -> Player | None:
+        return self._state.player
+
+    def _committed(self) -> AgentState:
+        """The state without any call that failed, or that another thread is making."""
         with self._lock:
-            return saving.contents_of(self._state)
+            if self._keeper.is_stale:
+                self._commit()
+            return self._state
+
+    @_exclusive
+    def _commit(self, checkpoint: bool = False) -> None:
+        self._state.needs_checkpoint |= checkpoint
+
+    @_exclusive
+    def _copy(self) -> tuple[agent_file.Contents, Ledger]:
+        return saving.copy_of(self._state)

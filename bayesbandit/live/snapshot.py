@@ -18,6 +18,7 @@ from bayesbandit.live.rounds.decisions import Decision, Entry, Id
 from bayesbandit.live.rounds.encoded import Encoded, full_features
 from bayesbandit.live.rounds.layout import Layout
 from bayesbandit.live.rounds.learnt_rows import LearntRows
+from bayesbandit.live.rounds.log_making import Outcome
 from bayesbandit.live.rounds.repeats import Repeats
 from bayesbandit.storage import snapshot_file
 
@@ -51,6 +52,7 @@ class Snapshot:
         rounds: int,
         learnt: LearntRows,
         seen: np.ndarray,
+        floor: float,
         seed: int | None = None,
     ) -> None:
         self._policy = policy
@@ -58,6 +60,7 @@ class Snapshot:
         self._layout = replace(layout, learns=False, forgotten=())
         self._all_arms = None if layout.removed else self._layout.offered  # the usual mask
         self._frozen = frozen
+        self._floor = floor
         self._learnt, self._seen = learnt, seen
         self._seeded = None if seed is None else random.Random(checks.seed(seed))
         self._uniform = _system_uniform if self._seeded is None else self._seeded.random
@@ -91,13 +94,15 @@ class Snapshot:
         task: Hashable = None,
         id: Id | None = None,
         propensity: bool = False,
+        time: Any = None,
     ) -> Decision:
         """Choose an arm. An `id` of your own must differ from those of all workers' decisions."""
         features = reading.one_round(self._layout, features)
         id_ = decisions.checked_id(id)
         propensity = checks.flag("propensity", propensity)
         layout, encoded = reading.read(self._layout, features, available, task)
-        return self._choose(id_, layout, self._repeats.to_keep(encoded), features, propensity)
+        encoded, seconds = self._repeats.to_keep(encoded), decisions.seconds_of(time)
+        return self._choose(id_, layout, encoded, features, seconds, propensity)
 
     def choose_batch(
         self,
@@ -107,6 +112,7 @@ class Snapshot:
         task: Any = None,
         ids: Sequence[Id] | None = None,
         propensity: bool = False,
+        time: Any = None,
     ) -> list[Decision]:
         """A decision for each of several rounds, as so many calls of `choose` would give."""
         features = containers.plain(features)
@@ -114,10 +120,12 @@ class Snapshot:
         ids = decisions.checked_ids(ids, rounds)
         propensity = checks.flag("propensity", propensity)
         layout, batch = reading.read(self._layout, features, available, task, rounds)
-        return [
-            self._choose(ids[row], layout, self._repeats.row_to_keep(batch, row), own, propensity)
-            for row, own in enumerate(reading.rows_of(features))
-        ]
+        seconds = decisions.seconds_for(time, rounds)
+        chosen = []
+        for row, own in enumerate(reading.rows_of(layout, features)):
+            encoded = self._repeats.row_to_keep(batch, row)
+            chosen.append(self._choose(ids[row], layout, encoded, own, seconds[row], propensity))
+        return chosen
 
     def rank(
         self,
@@ -128,6 +136,7 @@ class Snapshot:
         task: Hashable = None,
         ids: Sequence[Id] | None = None,
         propensity: bool = False,
+        time: Any = None,
     ) -> list[Decision]:
         """The best `n` arms under one draw, best first, or all if there are fewer.
 
@@ -140,16 +149,15 @@ class Snapshot:
         ids = decisions.ranking_ids(ids, n, len(on_offer))
         encoded = self._repeats.to_keep(encoded)
 
-        draw = self._draw()
+        seconds = decisions.seconds_of(time)
+
+        ranked = picks.ranking(self._drawn_scores(encoded), len(ids), self._uniform)
         chances: Sequence[float | None] = [None] * len(ids)
         if propensity:
-            scores = self._scores(encoded)
-            ranked = picks.ranking(scores[draw], len(ids), self._uniform)
-            chances = picks.ranking_chances(scores, ranked)
-        else:
-            ranked = picks.ranking(self._scores(encoded, draw), len(ids), self._uniform)
+            chances = picks.ranking_chances(self._scores(encoded), ranked, self._floor)
+        shown = layout, encoded, features
         return [
-            _decision(ids[place], layout, encoded, features, arm, chances[place], place + 1)
+            _served(Entry.of(ids[place], *shown, arm, seconds, chances[place], place + 1))
             for place, arm in enumerate(on_offer[ranked].tolist())
         ]
 
@@ -192,7 +200,8 @@ class Snapshot:
     def save(self, path: PathOrFile) -> None:
         """Write it as an .npz file without pickle, to a path atomically or to a binary file."""
         fields, arrays = layout_saving.saved(self._layout)
-        header = {"policy": self.policy, "rounds": self.rounds, "layout": fields}
+        header = {"policy": self.policy, "rounds": self.rounds, "floor": self._floor}
+        header["layout"] = fields
         arrays |= {"seen": self._seen} | self._learnt.to_arrays()
         contents = snapshot_file.Contents(header, arrays, self._frozen.to_arrays())
         snapshot_file.write(files.checked_place(path), contents)
@@ -211,11 +220,14 @@ class Snapshot:
             layout = layout_saving.restored(header["layout"], arrays)
             learnt = LearntRows.from_arrays(arrays), arrays.get("seen", np.zeros(0, np.uint64))
             frozen = Frozen.from_arrays(bank)
-            return cls(layout, frozen, header["policy"], header["rounds"], *learnt, seed)
+            return cls(
+                layout, frozen, header["policy"], header["rounds"], *learnt, header["floor"], seed
+            )
 
     def __reduce__(self) -> tuple[Any, ...]:
         layout = replace(self._layout)
-        arguments = layout, self._frozen, self.policy, self.rounds, self._learnt, self._seen
+        learnt = self._learnt, self._seen
+        arguments = layout, self._frozen, self.policy, self.rounds, *learnt, self._floor
         if self._seeded is None:
             return type(self), arguments
         return type(self), (*arguments, 0), self._seeded.getstate()
@@ -231,23 +243,31 @@ class Snapshot:
     @property
     def _layout_for_logs(self) -> Layout:
         """Like an agent that has only seen arrays, it takes a log's columns in order."""
-        return replace(self._layout, learns=self._layout.labelled is None)
+        return replace(
+            self._layout, learns=self._layout.labelled is None and bool(self._layout.dim)
+        )
 
     def _choose(
-        self, id_: Id, layout: Layout, encoded: Encoded, features: Any, propensity: bool
+        self,
+        id_: Id,
+        layout: Layout,
+        encoded: Encoded,
+        features: Any,
+        seconds: float,
+        propensity: bool,
     ) -> Decision:
-        chance = None
-        if propensity:
-            scores = self._scores(encoded)
-            place = picks.best(scores[self._draw()], self._uniform)
-            chance = float(picks.chances(scores)[place])
-        else:
-            place = picks.best(self._scores(encoded, self._draw()), self._uniform)
+        place = picks.best(self._drawn_scores(encoded), self._uniform)
         arm = place if encoded.mask is self._all_arms else int(encoded.mask.nonzero()[0][place])
-        return _decision(id_, layout, encoded, features, arm, chance)
+        chance = float(self._chances(encoded)[arm]) if propensity else None
+        return _served(Entry.of(id_, layout, encoded, features, arm, seconds, chance))
 
-    def _draw(self) -> int:
-        return int(self._uniform() * self._frozen.draws)
+    def _drawn_scores(self, encoded: Encoded) -> np.ndarray:
+        """The scores of the arms on offer under one draw. In the floor's rounds they all tie."""
+        if self._floor:
+            arms = int(encoded.mask.sum())
+            if self._uniform() < picks.uniform_share(self._floor, arms):
+                return np.zeros(arms)
+        return self._scores(encoded, int(self._uniform() * self._frozen.draws))
 
     def _scores(self, encoded: Encoded, draw: int | None = None) -> np.ndarray:
         """The scores of the arms on offer: under one draw, or (draws, arms)."""
@@ -262,42 +282,28 @@ class Snapshot:
     def _chances(self, encoded: Encoded) -> np.ndarray:
         chances = np.zeros(encoded.mask.size)
         chances[encoded.mask] = picks.chances(self._scores(encoded))
-        return chances
+        return picks.with_floor(chances, encoded.mask, self._floor)
 
     def _chances_in(self, layout: Layout, batch: Encoded, salt: int) -> np.ndarray:
         return np.array([self._chances(batch.rows(row)) for row in range(len(batch.mask))])
 
 
-def _decision(
-    id_: Id,
-    layout: Layout,
-    encoded: Encoded,
-    features: Any,
-    arm: int,
-    propensity: float | None,
-    position: int = 0,
-) -> Decision:
-    """A decision with all that the agent needs, even if its arms and encoding move on."""
-    entry = Entry.of(id_, layout, encoded, features, arm, propensity, position)
+def _served(entry: Entry) -> Decision:
     entry.served = True
-    if layout.arms is None:
-        entry.context = reading.labelled_arms(layout, features)
-    elif layout.items is not None:
-        entry.item = layout.arm_items.values[arm].copy()
     return entry.decision()
 
 
-def _rewarded(given: Any, rewards: Any, weights: Any) -> list[Entry]:
+def _rewarded(given: Any, rewards: Any, weights: Any) -> list[Outcome]:
     given = decisions.listed("decisions", given)
     if not given:
         raise InputError("there are no decisions to make a log of")
     rewards = decisions.numbers_for("rewards", rewards, len(given)).tolist()
     weights = decisions.checked_weights(weights, len(given)).tolist()
-    entries = []
+    outcomes = []
     for decision, reward, weight in zip(given, rewards, weights, strict=True):
         entry = decisions.carried_by(decision)
-        if entry is None:
+        if entry is None or not entry.served:
             raise InputError(f"to_log takes the decisions of a snapshot; got {decision!r:.80}")
-        entries.append(replace(entry, reward=reward, weight=weight))
-    decisions.require_distinct([entry.id for entry in entries])
-    return entries
+        outcomes.append(Outcome(entry, reward, weight))
+    decisions.require_distinct([outcome.entry.id for outcome in outcomes])
+    return outcomes

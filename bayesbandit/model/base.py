@@ -116,6 +116,14 @@ class Model(Component):
         """Set up the named arms from number `known` on, after the arms have changed."""
         return belief
 
+    def with_new_features(self, belief: Any, loss: Loss) -> Any:
+        """Fit again, after the belief has gained features that were zero in all past rounds."""
+        return belief
+
+    def is_scale_free(self) -> bool:
+        """Whether it states no number in the features' units, so that any origin suits it."""
+        return False
+
     def check(self, loss: Loss, choice: SamplerChoice) -> None:
         """Refuse settings of `FGTS`, or a sampler, that cannot serve whatever the data."""
 

@@ -108,7 +108,7 @@ class Laplace(NamedTuple):
         """Give a past row another reward. Its parabola keeps its curvature until the next refit.
 
         For clicks and counts the log likelihood is linear in the reward, so that is exact however
-        old the row is.
+        old the row is. A row that is taken back after it has left the window leaves its curvature.
         """
         fit, old, new = self.fit, correction.old.row, correction.new.row
         score, variance = self._score(new)
@@ -123,10 +123,11 @@ class Laplace(NamedTuple):
         fit = fit._replace(
             statistics=sums._replace(moment=moment),
             mean=add_to_block(fit.mean, new.block, change * (root @ (new.played @ root))),
-            due=fit.due * (1 - jnp.abs(variance * change)),  # sooner, the more the score moves
+            # The refit comes sooner, the more the score moves, and at once if the row is gone.
+            due=fit.due * (1 - jnp.abs(variance * change)) * (new.weight == old.weight),
         )
         older = self.older._replace(moment=add_to_block(self.older.moment, new.block, older_change))
-        window = self.window.revised(correction.age, reward=new.reward)
+        window = self.window.revised(correction.age, reward=new.reward, weight=new.weight)
         return Laplace(fit, window, older, self.dispersion)._refitted_if_due(likelihood, rule)
 
     def refitted(self, likelihood: Likelihood, rule: Rule) -> "Laplace":

@@ -94,6 +94,13 @@ class LinearModel(Model):
         pairs = zip(self._parts(belief, loss), belief.fits, strict=True)
         return belief.with_fits(tuple(self.prior.with_new_arms(*pair, known) for pair in pairs))
 
+    def with_new_features(self, belief: Belief, loss: Loss) -> Belief:
+        return self.refitted(belief, loss)
+
+    def is_scale_free(self) -> bool:
+        scale, mean = getattr(self.prior, "scale", None), getattr(self.prior, "mean", 0)
+        return not self.prior.is_given and scale is None and not np.any(mean)
+
     def refitted(self, belief: Belief, loss: Loss) -> Belief:
         """The belief with its prior chosen afresh, and its approximations brought up to date."""
         return belief.with_fits(

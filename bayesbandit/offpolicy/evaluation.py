@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -95,7 +96,7 @@ def compare(
     evaluator: Evaluator,
     targets: Mapping[Any, Any],
     baseline: Hashable,
-    working_on: Callable[[Any], AbstractContextManager[Any]] = nullcontext,
+    advance: Callable[[Any, float], object] = lambda *_: None,
 ) -> dict[Any, Outcome]:
     """Each target's outcome, and the logging policy's if that is the baseline.
 
@@ -103,7 +104,7 @@ def compare(
         evaluator: Of the log.
         targets: By name. All are checked before the first is played.
         baseline: One of those names, or "logged".
-        working_on: Is entered with each target's name while that is played.
+        advance: Is told of a target's name, and of each further share of its play that is done.
     """
     if not targets:
         raise InputError("the dict of targets is empty")
@@ -115,8 +116,8 @@ def compare(
 
     outcomes = {}
     for name, target in prepared.items():
-        with _blaming(name), working_on(name):
-            outcomes[name] = evaluator.estimate(target)
+        with _blaming(name):
+            outcomes[name] = evaluator.estimate(target, partial(advance, name))
     if baseline not in outcomes:
         outcomes[baseline] = evaluator.logged()
 

@@ -1,5 +1,6 @@
 """The work on one log that all its targets share, and each target's estimates."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -23,6 +24,9 @@ from bayesbandit.offpolicy.intervals import Bounds, Estimate, Intervals, effecti
 from bayesbandit.offpolicy.targets import EvaluatedPolicy
 
 _THREADS = ThreadpoolController()  # finding the libraries takes longer than evaluating a small log
+
+Advance = Callable[[float], object]
+"""Is told of each further share of a target's play that is done."""
 
 
 class Outcome(NamedTuple):
@@ -107,11 +111,11 @@ class Evaluator:
         return targets.prepare(self._given, self._order, self.log, target, self.seed, self.draws)
 
     @compiled.entry_point
-    def estimate(self, target: EvaluatedPolicy) -> Outcome:
+    def estimate(self, target: EvaluatedPolicy, advance: Advance = lambda _: None) -> Outcome:
         """Play the target, and apply each estimator."""
         # The fits are many and small, and more threads would only wait for each other.
         with _THREADS.limit(limits=1, user_api="blas"):
-            terms = self._terms(target)
+            terms = self._terms(target, advance)
         propensities_known = self.log.propensities is not None
         return Outcome(
             estimates=estimators.estimates(terms, self.intervals.bounds, propensities_known),
@@ -137,10 +141,13 @@ class Evaluator:
             propensities = np.where(self.log.has_propensity, self.log.propensities, 1.0)
         return _Models(propensities, *reward_model.fit(self.log, reward_rng))
 
-    def _terms(self, target: EvaluatedPolicy) -> estimators.Terms:
+    def _terms(self, target: EvaluatedPolicy, advance: Advance) -> estimators.Terms:
         *_, replay_rng = np.random.default_rng(self.seed).spawn(3)
         propensities = self._models.propensities
-        runs = [self._play(target, run) for run in range(self.runs if target.is_random else 1)]
+        count = self.runs if target.is_random else 1
+        runs = [
+            self._play(target, run, lambda share: advance(share / count)) for run in range(count)
+        ]
         chances = np.stack([run.chances for run in runs])
         uniform = replay_rng.random((self.runs, len(self.log)))
         accepted = target.accepted(chances, self._row_weights / propensities, uniform)
@@ -157,7 +164,7 @@ class Evaluator:
             / len(rows),
         )
 
-    def _play(self, target: EvaluatedPolicy, number: int) -> _Run:
+    def _play(self, target: EvaluatedPolicy, number: int, advance: Advance) -> _Run:
         """Walk the log a slice at a time, and keep a few numbers for each row."""
         log = self.log
         propensities, scale, model = self._models
@@ -172,6 +179,7 @@ class Evaluator:
             expected[rows] = np.einsum("ra,ra->r", chances, scores)
             was_certain = propensities[rows] == 1
             unlogged[rows] = np.where(was_certain, 1 - chances[logged], chances @ never_logged)
+            advance(len(rows) / len(log))
         return _Run(of_logged_arm, predicted, expected, unlogged)
 
     def _why_no_replay(self, terms: estimators.Terms) -> str:

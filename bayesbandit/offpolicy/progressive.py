@@ -15,6 +15,8 @@ from bayesbandit.core.checks import InputError
 from bayesbandit.core.keys import Purpose, key_for, round_keys
 from bayesbandit.core.policy import as_policy, check_rewards, check_weights
 from bayesbandit.core.protocols import Offer, Policy, Problem, Scores
+from bayesbandit.data.encoding import origins
+from bayesbandit.data.encoding.items import Items
 from bayesbandit.data.logs.log import Log
 from bayesbandit.envs.tasks import numbered
 from bayesbandit.mdp.protocol import refuse_episodic
@@ -147,6 +149,7 @@ class Learner:
         size = steps.state_bytes(self.policy, self.problem)
         memory.require(size, "this policy", "lower the features or memory=")
 
+        self._origin = _origin(log, policy)
         first_offer = take(self._offers(np.arange(1)), 0)
         randomness = drawing.randomness_of(self.policy, self.problem, first_offer)
         self.is_random = any(randomness)
@@ -212,11 +215,28 @@ class Learner:
     def _offers(self, rows: np.ndarray) -> Offer:
         log = self.log
         features: Any = np.asarray(log.features(rows), float)
+        if self._origin.any():
+            features = features - self._origin
         if log.per_arm:
             features = np.column_stack([features, np.ones(len(rows))])
         mask: Any = log.mask(rows)
         task: Any = None if self.tasks is None else self.tasks[rows]
         return Offer(features, mask, task)
+
+
+def _origin(log: Log, policy: Any) -> np.ndarray:
+    """What to take from the features, as an agent would. A schema from a table has done that."""
+    rows = np.arange(0, len(log), len(log) // origins.MOST_ROUNDS + 1)
+    if not policy.is_scale_free() or (log.arms is not None and log.context is None):
+        return np.zeros(())
+    if log.context is None:
+        played = [log.features([row])[0, log.chosen[row]] for row in rows[:: len(rows) // 64 + 1]]
+        return origins.origin_of(np.array(played), has_intercept=False)
+    sample = log.context.iloc[rows]
+    if not isinstance(log.schema, Items):
+        return origins.origin_of(log.schema.encode(sample))
+    origin = origins.origin_of(log.schema.context_schema.encode(sample))
+    return log.schema.products(origin) - log.schema.products(0 * origin)
 
 
 def _tasks(log: Log, policy: Any) -> tuple[np.ndarray | None, int | None]:

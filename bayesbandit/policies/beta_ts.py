@@ -82,7 +82,7 @@ class BetaTS(BasePolicy):
 
     def corrected(self, seen: Outcomes, correction: Correction) -> Outcomes:
         _, arm, reward, weight = correction.new
-        return seen.add(arm, reward, weight).add(arm, correction.old.reward, -weight)
+        return seen.add(arm, reward, weight).add(arm, correction.old.reward, -correction.old.weight)
 
     def predictor(
         self, seen: Outcomes, problem: Problem, draws: int, key: PRNGKeyArray

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Int, PRNGKeyArray
 
 from bayesbandit.core import checks, compiled
@@ -112,6 +113,9 @@ class Nonlinear(Enclosing):
     def traits(self) -> Traits:
         return super().traits._replace(plays_ball=False)
 
+    def is_scale_free(self) -> bool:
+        return self.features is None
+
     def init(self, problem: Problem, key: PRNGKeyArray) -> State:
         seen = self._sizes_inside(problem)
         inner = self.policy.init(seen, key)
@@ -167,12 +171,21 @@ class Nonlinear(Enclosing):
 
     def corrected(self, state: State, correction: Correction) -> State:
         inner = self.policy.corrected(state.inner, correction.map(partial(self._observed, state)))
-        first = state.first and state.first.revised(correction.age, reward=correction.new.reward)
+        _, _, reward, weight = correction.new
+        first = state.first and state.first.revised(correction.age, reward=reward, weight=weight)
         return state._replace(inner=inner, first=first)
 
     def mapped_problem(self, problem: Problem) -> Problem:
         seen = self._sizes_inside(problem)
         return self.policy.mapped_problem(seen) or seen
+
+    def widenings(self, problem: Problem, is_old: np.ndarray) -> list[np.ndarray]:
+        """The features lie after the kernel's values, and before one or two constants."""
+        if self.features is not None:
+            raise InputError("the function of Nonlinear(features=...) takes a fixed number of them")
+        parts = np.pad(is_old, (self.size, 1), constant_values=True)
+        inside = self.policy.widenings(self._sizes_inside(problem), np.append(parts, True))
+        return [is_old, parts, *inside]
 
     def support_check(self, problem: Problem) -> SupportCheck:
         return super().support_check(self._sizes_inside(problem))

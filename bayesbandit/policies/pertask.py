@@ -121,6 +121,10 @@ class PerTask(Wrapper):
         )
         return states._replace(stacked=stacked)
 
+    def with_new_features(self, states: TaskStates, key: PRNGKeyArray) -> TaskStates:
+        stacked = jax.lax.map(lambda one: self.policy.with_new_features(one, key), states.stacked)
+        return states._replace(stacked=stacked)
+
     def with_new_chain(self, states: TaskStates, key: PRNGKeyArray) -> TaskStates:
         stacked = jax.lax.map(lambda state: self.policy.with_new_chain(state, key), states.stacked)
         return states._replace(stacked=stacked)

@@ -1,5 +1,8 @@
 """The part that the policies built on one ridge regression share."""
 
+from typing import Any
+
+import jax
 from jaxtyping import PRNGKeyArray
 
 from bayesbandit.core import checks
@@ -25,6 +28,20 @@ class Penalised(BasePolicy):
 
     def __init__(self, *, ridge: float | None = None) -> None:
         self.ridge = checks.optional_number("ridge", ridge, above=0)
+
+    def is_scale_free(self) -> bool:
+        return self.ridge is None
+
+    def with_new_features(self, state: Any, key: PRNGKeyArray) -> Any:
+        """Rebuild each regression in the state, under the penalty that its features now ask for."""
+
+        def is_fit(node: Any) -> bool:
+            return isinstance(node, Ridge)
+
+        def rebuilt(node: Any) -> Any:
+            return ridge.rebuild(node, self.rule, turned=False) if is_fit(node) else node
+
+        return jax.tree.map(rebuilt, state, is_leaf=is_fit)
 
     def penalty(self, statistics: Statistics) -> Penalty:
         """The penalty to use on these data."""

@@ -147,6 +147,13 @@ class SampledPolicy(BasePolicy):
         belief = self.reward_model.with_new_arms(state.belief, self.loss, known)
         return self.with_new_chain(state._replace(belief=belief), key)
 
+    def with_new_features(self, state: State, key: PRNGKeyArray) -> State:
+        belief = self.reward_model.with_new_features(state.belief, self.loss)
+        return self.with_new_chain(state._replace(belief=belief), key)
+
+    def is_scale_free(self) -> bool:
+        return self.reward_model.is_scale_free()
+
     def with_new_chain(self, state: State, key: PRNGKeyArray) -> State:
         sampler, target = self.sampling(state.belief)
         return State(state.belief, sampler.init(target, key))

@@ -8,7 +8,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from bayesbandit.core import checks
 from bayesbandit.core.frozen import ByArm, Frozen
-from bayesbandit.core.observations import Correction
+from bayesbandit.core.observations import Correction, Weight
 from bayesbandit.core.policy import BasePolicy
 from bayesbandit.core.predictor import Predictor, generator_of
 from bayesbandit.core.protocols import Arm, Info, Offer, Problem, Scalar, Scores
@@ -37,22 +37,20 @@ class Tally(NamedTuple):
         """Each arm's mean reward, and 0 for one that was never played."""
         return self.totals / jnp.maximum(self.counts, 1)
 
-    def add(self, arm: Arm, reward: Scalar) -> "Tally":
+    def add(self, arm: Arm, reward: Scalar, weight: Weight = 1) -> "Tally":
         """Add one round. Welford's update of `squares` is accurate at any level of reward."""
         rounds = self.counts.sum()
         mean = self.totals.sum() / jnp.maximum(rounds, 1)
+        share = weight * rounds / jnp.maximum(rounds + weight, 1)
         return Tally(
-            counts=self.counts.at[arm].add(1),
-            totals=self.totals.at[arm].add(reward),
-            squares=self.squares + (reward - mean) ** 2 * rounds / (rounds + 1),
+            counts=self.counts.at[arm].add(weight),
+            totals=self.totals.at[arm].add(weight * reward),
+            squares=jnp.maximum(self.squares + (reward - mean) ** 2 * share, 0),
         )
 
     def corrected(self, correction: Correction) -> "Tally":
-        arm, old, new = correction.new.arm, correction.old.reward, correction.new.reward
-        rounds = self.counts.sum()
-        means = 2 * self.totals.sum() / rounds + (new - old) / rounds  # before and after, added
-        squares = self.squares + (new - old) * (new + old - means)
-        return Tally(self.counts, self.totals.at[arm].add(new - old), squares)
+        old, new = correction.old, correction.new
+        return self.add(new.arm, new.reward, new.weight).add(old.arm, old.reward, -old.weight)
 
     def with_only_arms(self, kept: np.ndarray, fresh: "Tally") -> "Tally":
         """The spread of the rewards stays what it was."""

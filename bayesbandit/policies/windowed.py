@@ -108,5 +108,5 @@ class SlidingWindowLinUCB(ForgettingLinUCB):
         """A round that has left the window needs no correction."""
         is_kept = state.rows.holds(correction.age)
         kept = correction.map(lambda round_: round_._replace(weight=is_kept * round_.weight))
-        rows = state.rows.revised(correction.age, reward=correction.new.reward)
+        rows = state.rows.revised(correction.age, reward=kept.new.reward, weight=kept.new.weight)
         return Window(state.statistics.corrected(kept), rows)

@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from bayesbandit.core.draws import Draws, DrawSettings
@@ -37,6 +38,12 @@ class Wrapper(BasePolicy):
 
     def mapped_problem(self, problem: Problem) -> Problem | None:
         return self.policy.mapped_problem(problem)
+
+    def widenings(self, problem: Problem, is_old: np.ndarray) -> list[np.ndarray]:
+        return self.policy.widenings(problem, is_old)
+
+    def is_scale_free(self) -> bool:
+        return self.policy.is_scale_free()
 
     @property
     def sampler(self) -> Any:
@@ -82,6 +89,9 @@ class Enclosing(Wrapper):
 
     def with_new_arms(self, state: Any, known: int, key: PRNGKeyArray) -> Any:
         return state._replace(inner=self.within(state).with_new_arms(state.inner, known, key))
+
+    def with_new_features(self, state: Any, key: PRNGKeyArray) -> Any:
+        return state._replace(inner=self.within(state).with_new_features(state.inner, key))
 
     def with_new_chain(self, state: Any, key: PRNGKeyArray) -> Any:
         return state._replace(inner=self.within(state).with_new_chain(state.inner, key))

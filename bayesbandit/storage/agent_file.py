@@ -1,7 +1,9 @@
-"""An agent's file: a zip of one JSON document and NumPy arrays. See docs/reference/formats.md."""
+"""An agent's file: a zip of a JSON document, arrays and a ledger. See docs/reference/formats.md."""
 
 import json
+import shutil
 import zipfile
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from bayesbandit.core import files
@@ -11,6 +13,7 @@ from bayesbandit.storage.states import Arrays
 FORMAT_VERSION = 4
 KIND = "bayesbandit agent"
 _HEADER = "agent.json"
+_LEDGER = "ledger.sqlite"
 
 
 class Contents(NamedTuple):
@@ -28,8 +31,8 @@ class Contents(NamedTuple):
     version: int = FORMAT_VERSION
 
 
-def write(path: files.PathOrFile, contents: Contents) -> None:
-    """To a path atomically, and to an open file as it comes."""
+def write(path: files.PathOrFile, contents: Contents, ledger: Path | None = None) -> None:
+    """To a path atomically, and to an open file as it comes. A checkpoint has no ledger."""
     header = {"kind": KIND, "format_version": FORMAT_VERSION} | contents.header
     with (
         files.destination(path) as file,
@@ -37,10 +40,12 @@ def write(path: files.PathOrFile, contents: Contents) -> None:
     ):
         archive.writestr(_HEADER, json.dumps(header, default=files.for_json))
         files.write_arrays(archive, contents.arrays)
+        if ledger is not None:
+            archive.write(ledger, _LEDGER)
 
 
-def read(path: files.PathOrFile) -> Contents:
-    """A file of any released format."""
+def read(path: files.PathOrFile, ledger: Path | None = None) -> Contents:
+    """A file of any released format. Its ledger is written to the path `ledger`."""
     with files.reading(path, KIND), zipfile.ZipFile(path) as archive:
         members = archive.namelist()
         header = json.loads(archive.read(_HEADER)) if _HEADER in members else {}
@@ -53,7 +58,10 @@ def read(path: files.PathOrFile) -> Contents:
             header, arrays = ledger_migration.from_version_2(header, arrays)
         if version <= 3:
             header["policy"] = spec_migration.from_version_3(header["policy"])
-            header = ledger_migration.from_version_3(header)
+            header = ledger_migration.from_version_3(header, arrays, ledger)
+        elif ledger is not None:
+            with archive.open(_LEDGER) as member, ledger.open("wb") as copy:
+                shutil.copyfileobj(member, copy)
         if version == 3:
             arrays = sums_migration.with_first_zeros(arrays)
         return Contents(header, arrays, version)

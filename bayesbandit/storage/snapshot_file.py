@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesbandit.core import files
+from bayesbandit.storage import layout_migration
 
 FORMAT_VERSION = 2
 KIND = "bayesbandit snapshot"
@@ -39,6 +40,8 @@ def read(path: files.PathOrFile) -> Contents:
         header = header if isinstance(header, dict) else {}
         version = header.get("format_version", 0)
         files.check_format(path, header.get("kind"), KIND, version, FORMAT_VERSION)
+        if version == 1:
+            header |= {"floor": 0.0, "layout": layout_migration.from_version_3(header["layout"])}
     in_bank = [name for name in arrays if name.startswith(_BANK)]
     bank = {name.removeprefix(_BANK): arrays.pop(name) for name in in_bank}
     return Contents(header, arrays, bank)

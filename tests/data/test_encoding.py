@@ -6,7 +6,6 @@ import pytest
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from bayesbandit.core.checks import InputError
-from bayesbandit.data.encoding.columns import MOST_CATEGORIES
 from bayesbandit.data.encoding.schema import Schema
 
 FRAME = pd.DataFrame({"age": [20, 40, None], "city": ["Rome", None, "Oslo"]})
@@ -68,11 +67,12 @@ def test_ids_are_left_out():
         assert Schema.fit(frame).encode(frame).shape == (500, 0)
 
 
-def test_only_the_commonest_categories_are_kept():
-    frame = pd.DataFrame({"town": [f"town{i}" for i in range(300)] * 3 + ["town299"]})
-    with pytest.warns(UserWarning, match="commonest"):
-        names = Schema.fit(frame).names
-    assert len(names) == MOST_CATEGORIES
+def test_categories_that_recur_are_kept_as_far_as_there_is_room():
+    frame = pd.DataFrame({"town": [f"town{i}" for i in range(300)] * 3 + ["town299", "once"]})
+    assert len(Schema.fit(frame).names) == 300
+    with pytest.warns(UserWarning, match="the 180 rarest"):
+        names = Schema.fit(frame, most=120).names
+    assert len(names) == 120
     assert "town=town299" in names
 
 

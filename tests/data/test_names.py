@@ -121,8 +121,8 @@ def test_an_unknown_string_is_not_a_known_one_with_other_zeros():
 def test_an_agent_without_a_schema_keeps_categories_apart():
     agent = bb.Agent(bb.Uniform(), arms=["a", "b"])
     rows = [{"c": "NA", "v": "1.1", "id": str(LONG[0])}, {"c": None, "v": "1.10", "id": "1"}]
-    agent.update_batch(agent.choose_batch(rows), [1, 1])
-    assert agent.to_log().features().tolist() == [[1, 1, 0, 1, 0], [0, 0, 1, 0, 1]]
+    agent.update_batch(agent.choose_batch([*rows, {"c": "EU"}]), [1, 1, 1])
+    assert agent.to_log().features([0, 1]).tolist() == [[1, 0, 1, 0, 1, 0], [0, 0, 0, 1, 0, 1]]
 
 
 def test_long_whole_numbers_beside_a_missing_one_stay_apart(tmp_path):

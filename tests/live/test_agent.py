@@ -43,8 +43,6 @@ def test_labelled_features_keep_their_names_in_any_order():
     theta = agent.posterior().posterior["theta"]
     assert theta.dims == ("chain", "draw", "arm", "feature")
     assert list(theta.feature) == ["age", "rain", "intercept"]
-    with pytest.raises(bb.InputError, match="expected"):
-        agent.choose({"age": 5, "snow": 1})
 
 
 def test_pending_decisions_are_bounded_and_rewarded_once():

@@ -6,6 +6,7 @@ import pytest
 import bayesbandit as bb
 from bayesbandit.live.engine import fast_path
 from bayesbandit.live.engine.fast_path import FastPath
+from bayesbandit.live.learner import saving
 
 ROUNDS, ARMS, DIM = 1200, 5, 3
 
@@ -70,4 +71,4 @@ def test_it_changes_no_choice_and_nothing_that_is_learnt(policy, named, monkeypa
     plain_arms, plain = play(policy, named)
     assert len(turns) == fast_rounds
     assert arms == plain_arms
-    np.testing.assert_equal(agent._contents().arrays, plain._contents().arrays)
+    np.testing.assert_equal(*(saving.contents_of(each._state).arrays for each in (agent, plain)))

@@ -6,7 +6,6 @@ import io
 import json
 import warnings
 from decimal import Decimal
-from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -57,14 +56,14 @@ def expected(row):
         region == "",
         *(row["code"] == level for level in ("007", "1.50", "12", "A1")),
         *(row["member"] == level for level in (False, True)),
-        *(row["day"] == day for day in DAYS),
+        *(row["day"].weekday() == day for day in range(7)),
         1,
     ]
 
 
 def features(chooser, context, rounds=None):
     layout = chooser._layout if isinstance(chooser, bb.Snapshot) else chooser._state.layout
-    context = reading.containers.plain(context)
+    context = reading.containers.plain(context) if rounds else reading.one_round(layout, context)
     return reading.read_features(layout, context, rounds)[1].features
 
 
@@ -134,9 +133,6 @@ any_number = amounts | st.sampled_from(
         np.float32(0.1),
         np.int8(3),
         Decimal("1.1"),
-        Fraction(1, 2),
-        [4],
-        np.ones(1),
     ]
 )
 CODES = ["007", 1, 7, 7.0, 2.5, 10**17 + 1]
@@ -198,11 +194,6 @@ def test_a_long_code_beside_a_missing_one_stays_whole_in_the_log():
     assert agent.to_log().features().tolist() == [[0, 1, 0], [0, 0, 0], [0, 0, 1]]
 
 
-def test_a_blank_does_not_turn_a_first_batchs_numbers_into_categories():
-    with pytest.raises(InputError, match="'age' has no value"):
-        bb.Agent(bb.Uniform(), arms=["a", "b"]).choose_batch([{"age": 30}, {"age": ""}])
-
-
 @pytest.mark.parametrize("cell", ["10_20", "tall", 1j, np.inf, pd.Timestamp(0), pd.Timedelta(1)])
 @pytest.mark.parametrize("schema", [None, TYPICAL[["age"]]], ids=["learnt", "given"])
 def test_what_is_no_number_is_refused_by_every_door(cell, schema):
@@ -213,14 +204,3 @@ def test_what_is_no_number_is_refused_by_every_door(cell, schema):
     for batch in ([{"age": cell}] * 2, pd.DataFrame({"age": [cell] * 2})):
         with pytest.raises(InputError, match=r"'age'.*finite number"):
             agent.choose_batch(batch)
-
-
-@pytest.mark.parametrize(
-    "cell", [None, np.nan, "", "NA", Decimal("NaN"), np.datetime64("NaT", "s")]
-)
-def test_without_a_schema_a_missing_number_is_refused_and_not_taken_for_zero(cell):
-    agent = bb.Agent(bb.Uniform(), arms=["a", "b"])
-    agent.choose({"age": 30})
-    for choose in (agent.choose, lambda row: agent.choose_batch([row, row])):
-        with pytest.raises(InputError, match=r"'age' has no value.*schema="):
-            choose({"age": cell})

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import bayesbandit as bb
-from bayesbandit.live.learner.ledger import Ledger
+from bayesbandit.live.ledger.ledger import Ledger
 from tests.live.helpers import assert_frequency, assert_same_sums, reloaded
 from tests.support import random_past
 
@@ -60,7 +60,7 @@ def test_a_batch_is_all_or_nothing(ids, rewards, weights, cause):
     assert (agent.rounds, agent.pending) == (0, [0, 1, 2])
 
 
-@pytest.mark.parametrize("count", [1, 5])
+@pytest.mark.parametrize("count", [1, 20])
 def test_an_interruption_after_the_learning_lets_no_reward_count_twice(count, monkeypatch):
     agent = named()
     decisions = agent.choose_batch(CONTEXTS[:count])
@@ -69,7 +69,7 @@ def test_an_interruption_after_the_learning_lets_no_reward_count_twice(count, mo
         monkeypatch.undo()
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Ledger, "settle", interrupt)
+    monkeypatch.setattr(Ledger, "put", interrupt)
     with pytest.raises(KeyboardInterrupt):
         agent.update(decisions[0], 1) if count == 1 else agent.update_batch(decisions, [1] * count)
     assert (agent.rounds, agent.pending, len(agent.to_log())) == (count, [], count)
@@ -136,14 +136,16 @@ def test_a_late_click_corrects_the_zero_within_the_window():
     for id_, cause in [(3, "has had one"), (1, "latest 3 that did")]:
         with pytest.raises(bb.InputError, match=cause):
             agent.update(id_, 1.0)
-    with pytest.raises(bb.InputError, match="weight of 1"):
-        agent.update(4, 1.0, weight=2)
 
     rewards = [0, 0, 2, 1, 0, 3]
     arms = [decision.arm for decision in decisions] + ["a"]
     assert_same_sums(agent, named().fit(CONTEXTS[:6], arms, rewards))
     assert agent.rounds == 6
-    assert agent.to_log().rewards.tolist() == [paid for _, paid in agent._state.recent] == rewards
+    assert (
+        agent.to_log().rewards.tolist()
+        == [paid for _, paid in agent._state.history.recent]
+        == rewards
+    )
 
 
 def test_late_clicks_count_beside_all_their_zeros_though_a_prompt_click_came_first():

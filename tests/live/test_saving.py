@@ -47,7 +47,7 @@ def play(agent, first, last):
         arms.append(agent.choose(task=turn % 2, id=turn).arm)
         if turn:
             noise = np.random.default_rng(turn).normal()
-            agent.update(turn - 1, 0.1 * agent._state.ledger.pending[turn - 1].arm + noise)
+            agent.update(turn - 1, 0.1 * agent._state.ledger.newest(turn - 1).entry.arm + noise)
     return arms
 
 

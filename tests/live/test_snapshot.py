@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 
 import bayesbandit as bb
-from bayesbandit.live.rounds import picks, taken
+from bayesbandit.live.rounds import picks
 from tests.live.helpers import assert_frequency, assert_same_sums, reloaded
 from tests.support import random_past
 
@@ -89,7 +89,7 @@ def test_a_ranked_arm_is_at_its_position_as_often_as_its_propensity_says():
     rankings = [picks.ranking(scores[rng.integers(4)], 3, rng.random) for _ in range(3000)]
     counts = Counter((place, arm) for ranked in rankings for place, arm in enumerate(ranked))
     for arm in range(4):
-        for place, chance in enumerate(picks.ranking_chances(scores, [arm] * 3)):
+        for place, chance in enumerate(picks.ranking_chances(scores, [arm] * 3, floor=0)):
             assert_frequency(counts[place, arm], 3000, chance)
     assert picks.chances(scores).tolist() == [0.4375, 0.1875, 0.0625, 0.3125]
 
@@ -161,16 +161,6 @@ def test_the_agent_takes_each_decision_once_and_logs_it(way, tmp_path):
     np.testing.assert_allclose(own.propensities, [each.propensity for each in decisions])
     chances = worker.probabilities(own)[np.arange(40), own.chosen]
     np.testing.assert_allclose(chances, own.propensities)
-
-
-def test_only_the_latest_ids_are_remembered(monkeypatch):
-    monkeypatch.setattr(taken, "MOST_TAKEN", 10)
-    monkeypatch.setattr(taken, "_MOST_FRESH", 4)
-    keys = [taken.key_of(id_, 0) for id_ in range(41)]
-    remembered = taken.Taken()
-    for key in keys:
-        remembered.add(key)
-    assert [key in remembered for key in keys] == [False] * 30 + [True] * 11
 
 
 @pytest.mark.parametrize("as_log", [False, True])

@@ -6,7 +6,8 @@ import pytest
 import bayesbandit as bb
 from bayesbandit.core.blocks import take
 from bayesbandit.core.policy import check_weights
-from bayesbandit.live.engine.player import Clock, Player
+from bayesbandit.live.engine.player import Player
+from bayesbandit.live.rounds.decisions import Clock
 
 pytestmark = pytest.mark.usefixtures("x64")
 
@@ -93,7 +94,18 @@ def test_weights_that_cannot_be_learnt_are_refused(policy, weight, reason):
 def correct(player, offers, arms, row):
     """Give a row that was learnt without a click its click."""
     of_task = row + 1 if offers.task is None else (offers.task[: row + 1] == offers.task[row]).sum()
-    player.correct(take(offers, row), arms[row], 0, 1, Clock(row + 1, int(of_task)))
+    player.correct(take(offers, row), arms[row], (0, 1), (1, 1), Clock(row + 1, int(of_task)))
+
+
+@pytest.mark.parametrize(("policy", "tolerance"), EXACT[:3] + CLOSE, ids=repr)
+def test_a_round_that_is_taken_back_leaves_no_trace(policy, tolerance):
+    offers, arms, rewards = rounds = clicks(policy)
+    player = player_after(policy, *rounds)
+    gone = np.flatnonzero(rewards * (arms == 3))[::2]
+    for row in gone:
+        player.correct(take(offers, row), arms[row], (1, 1), (1, 0), Clock(row + 1, row + 1))
+    without = player_after(policy, *take(rounds, np.delete(np.arange(ROUNDS), gone)))
+    assert_alike(scores(player), scores(without), tolerance)
 
 
 def late_and_on_time(policy):

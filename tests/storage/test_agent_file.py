@@ -86,14 +86,16 @@ def test_a_file_may_hold_any_number_of_chains_and_a_cache_of_another_shape(tmp_p
     agent = bb.Agent(bb.FGTS()).fit(*PAST)
     agent.choose(PAST.features[0])
     agent.save(tmp_path / "one.bb")
-    header, arrays, _ = agent_file.read(tmp_path / "one.bb")
+    header, arrays, _ = agent_file.read(tmp_path / "one.bb", tmp_path / "ledger")
     chains = [name for name in arrays if name.startswith("state.chains")]
     assert chains
 
     many = arrays | {name: np.repeat(arrays[name], 8, axis=0) for name in chains}
-    agent_file.write(tmp_path / "many.bb", agent_file.Contents(header, many))
+    agent_file.write(tmp_path / "many.bb", agent_file.Contents(header, many), tmp_path / "ledger")
     other_cache = many | {"cache1.belief.fit.root": np.full(5, np.nan)}
-    agent_file.write(tmp_path / "cache.bb", agent_file.Contents(header, other_cache))
+    agent_file.write(
+        tmp_path / "cache.bb", agent_file.Contents(header, other_cache), tmp_path / "ledger"
+    )
 
     np.testing.assert_array_equal(chances(bb.Agent.load(tmp_path / "many.bb")), chances(agent))
     rebuilt = bb.Agent.load(tmp_path / "cache.bb")
@@ -189,6 +191,7 @@ def test_every_argument_is_written_with_its_default(tmp_path):
         "smooth_clip": None,
     }
     assert set(header["settings"]) == {
+        "floor",
         "max_expired",
         "max_pending",
         "default_reward",

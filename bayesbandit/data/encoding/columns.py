@@ -1,12 +1,13 @@
 """The encoders of one column.
 
 Each has `names` for its features, `encode_cell` for one value, and `encode` for the same rule over
-a column. Saved files hold the names of these classes and of their fields.
+a column. `dates.py` and `lists.py` have more.
+
+Saved files hold the names of these classes and of their fields.
 """
 
-import warnings
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -14,7 +15,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayesbandit.core import checks
 from bayesbandit.core.checks import LARGEST
 from bayesbandit.data.tables.cells import holds_numbers, holds_objects, require
 from bayesbandit.data.values import (
@@ -28,8 +28,6 @@ from bayesbandit.data.values import (
     number_in,
 )
 
-MOST_CATEGORIES = 100
-
 # So few different values are never taken for ids.
 FEW_VALUES = 20
 
@@ -38,11 +36,12 @@ NO_LEVEL = -1
 
 @dataclass(frozen=True)
 class Number:
-    """A standardised column. A missing cell takes the mean."""
+    """A standardised column. A missing cell takes the mean, or else a given `typical` value."""
 
     column: str
     mean: float = 0.0
     scale: float = 1.0
+    typical: float | None = None
 
     @classmethod
     def fit(cls, cells: pd.Series) -> Self:
@@ -77,7 +76,17 @@ class Number:
         return ((numbers - self.mean) / self.scale)[:, None]
 
     def for_blank(self) -> float:
-        return self.mean
+        return self.mean if self.typical is None else self.typical
+
+
+class Code(Number):
+    """The numbers of a column that has turned out to hold words too, which count as missing."""
+
+    def encode_cell(self, cell: Any) -> list[float]:
+        return super().encode_cell(cell if abs(number_in(cell)) <= LARGEST else None)
+
+    def encode(self, cells: pd.Series) -> NDArray[Any]:
+        return each(self.encode_cell, cells).reshape(len(cells), 1)
 
 
 @dataclass(frozen=True)
@@ -86,19 +95,6 @@ class Category:
 
     column: str
     levels: tuple[str, ...]
-
-    @classmethod
-    def fit(cls, cells: pd.Series) -> Self:
-        counts = pd.Series(each(as_text, cells.dropna(), object)).value_counts().sort_index()
-        filled = counts.sum()
-        found = f"column {cells.name!r} has {len(counts):,} different values in {filled:,} cells"
-        if len(counts) > max(FEW_VALUES, filled / 2):
-            warnings.warn(f"{found}, like an id or free text, and is left out", stacklevel=2)
-            return cls(str(cells.name), levels=())
-        if len(counts) > MOST_CATEGORIES:
-            message = f"{found}; only the {MOST_CATEGORIES} commonest become features"
-            warnings.warn(message, stacklevel=2)
-        return cls(str(cells.name), levels=tuple(sorted(counts.nlargest(MOST_CATEGORIES).index)))
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -113,6 +109,13 @@ class Category:
 
     def encode(self, cells: pd.Series) -> NDArray[Any]:
         return each(self.place_of, cells)[:, None] == np.arange(len(self.names))
+
+    def has_level(self, text: str) -> bool:
+        return text in self._places
+
+    def values_in(self, cell: Any) -> list[Any]:
+        """The values that a cell holds, each of which may be a level."""
+        return [] if is_blank(cell) else [cell]
 
     def place_of(self, cell: Any) -> int:
         """The level that is spelt like the cell, or else one that is another form of it."""
@@ -172,22 +175,18 @@ class Blank(Missing):
     rule = staticmethod(is_blank)
 
 
-Encoder = Number | Category | Missing
+class Present(Missing):
+    """An indicator of filled cells, for a column that earlier rounds lacked."""
 
-_KINDS = {kind.__name__: kind for kind in (Number, Category, Missing, Blank)}
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (f"{self.column} is given",)
 
+    def encode_cell(self, cell: Any) -> list[float]:
+        return [float(not self.rule(cell))]
 
-def encoder_to_json(encoder: Encoder) -> dict[str, Any]:
-    return {"kind": type(encoder).__name__, **asdict(encoder)}
-
-
-def encoder_from_json(kind: str, **fields: Any) -> Encoder:
-    if "levels" in fields:
-        fields["levels"] = tuple(fields["levels"])
-    if kind == "Number":
-        fields["mean"] = checks.number("a saved encoding's mean", fields["mean"])
-        fields["scale"] = checks.number("a saved encoding's scale", fields["scale"], above=0)
-    return _KINDS[kind](**fields)
+    def encode(self, cells: pd.Series) -> NDArray[Any]:
+        return ~super().encode(cells)
 
 
 def each(rule: Callable[[Any], Any], cells: pd.Series, dtype: Any = None) -> NDArray[Any]:

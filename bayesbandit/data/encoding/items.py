@@ -12,7 +12,11 @@ from numpy.typing import NDArray
 from bayesbandit.core import checks
 from bayesbandit.core.checks import InputError
 from bayesbandit.data.encoding.schema import MOST_FEATURES, Schema
+from bayesbandit.data.structures import flat
 from bayesbandit.data.tables.sheets import by_column
+
+# Rare categories of items give way past this, to leave room for their products with a context.
+_MOST_ITEM_FEATURES = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +29,7 @@ class Items:
     >>> import pandas as pd
     >>> from bayesbandit.data.encoding.schema import Schema
     >>> prices = pd.DataFrame({"price": [1.0, 3.0]})
-    >>> items = Items.fit(("tea", "jam"), prices, Schema.plain(["age"]))
+    >>> items = Items.fit(("tea", "jam"), prices).with_context(Schema.plain(["age"]))
     >>> items.names
     ('age * price', 'age', 'price', 'intercept')
     >>> items.encode_row({"age": 2})
@@ -45,16 +49,25 @@ class Items:
     context_schema: Schema
 
     @classmethod
-    def fit(cls, arms: tuple[Hashable, ...], table: pd.DataFrame, context_schema: Schema) -> Self:
+    def fit(cls, arms: tuple[Hashable, ...], table: pd.DataFrame) -> Self:
         """Learn from a table with a row of features for each of `arms`."""
-        item_schema = Schema.fit(table)
+        item_schema = Schema.fit(table, _MOST_ITEM_FEATURES)
         if not item_schema.names:
             raise InputError(
                 "the items have no features; "
                 "give them a column besides the arm's, or leave items= out"
             )
-        check_products(len(item_schema.names), len(context_schema.names))
-        return cls(tuple(arms), item_schema.encode(table), item_schema, context_schema)
+        check_products(len(item_schema.names), context_dim=0)
+        return cls(tuple(arms), item_schema.encode(table), item_schema, Schema(()))
+
+    @property
+    def most_context(self) -> int:
+        """The most features of a context whose products with these items are within the limit."""
+        return MOST_FEATURES // (self.values.shape[1] + 1) - 1
+
+    def with_context(self, context_schema: Schema) -> Self:
+        check_products(len(self.item_schema.names), len(context_schema.names))
+        return replace(self, context_schema=context_schema)
 
     def __eq__(self, other: object) -> bool:
         return (
@@ -118,7 +131,7 @@ class Items:
         """A copy in which this item is added last, or has new features in its old place."""
         if not isinstance(features, Mapping | pd.Series):
             features = self._labelled(features)
-        given = by_column(dict(features), self.item_schema.columns)
+        given = by_column(flat(dict(features)), self.item_schema.columns)
         for column in self.item_schema.columns:
             if column not in given:
                 raise InputError(f"the features of item {name!r} lack {column!r}")

@@ -1,6 +1,6 @@
 """Named features for arms that have no names."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayesbandit.data.structures import Path, as_list, leaves
 from bayesbandit.data.values import as_level, as_number, as_text, is_missing, is_missing_number
 
 
@@ -56,10 +57,9 @@ class Vocabulary:
     def encode_row(self, row: Mapping[Any, Any]) -> NDArray[np.float64]:
         """The features of one arm."""
         values = np.zeros(len(self.own) + len(self.shared))
-        for key, cell in row.items():
+        for name, cell in self._named(row):
             if is_missing(cell):
                 continue
-            name = str(key)
             indicator = self._places.get(f"{name}={as_text(cell)}")
             if indicator is None and not isinstance(cell, float):
                 indicator = self._places.get(f"{name}={as_level(cell)}")
@@ -80,6 +80,26 @@ class Vocabulary:
         """The inverse of `to_json`."""
         return cls(tuple(value["own"]), tuple(value["shared"]))
 
+    def _named(self, row: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
+        """Each value under the name that it has here, which may be its name in dsjson."""
+        for path, cell in leaves(row):
+            dotted = ".".join(map(str, path))
+            if dotted in self._stems and as_list(cell) is None:
+                yield dotted, cell
+                continue
+            for parts in path, tuple(dotted.split(".")):
+                named = list(namespaced(parts, cell))
+                if any(name in self._stems for name, _ in named):
+                    yield from named
+                    break
+            else:
+                yield dotted, cell
+
+    @cached_property
+    def _stems(self) -> frozenset[str]:
+        """The names, and those of the text values that have indicators."""
+        return frozenset(self._places) | {name.partition("=")[0] for name in self._places}
+
     @cached_property
     def _places(self) -> dict[str, list[int]]:
         """Where each name stands in `own` followed by `shared`. It may be in both."""
@@ -87,3 +107,26 @@ class Vocabulary:
         for place, name in enumerate((*self.own, *self.shared)):
             places.setdefault(name, []).append(place)
         return places
+
+
+def namespaced(path: Path, cell: Any) -> Iterator[tuple[str, Any]]:
+    """A flattened value under Vowpal Wabbit's names, where the innermost object is the namespace.
+
+    >>> list(namespaced(("c", "User", "age"), 3)), list(namespaced(("User", "seen"), ["art", 0.5]))
+    ([('User^age', 3)], [('User^seen', 'art'), ('seen^1', 0.5)])
+    """
+    *outer, key = map(str, path)
+    namespace = next((part for part in reversed(outer) if not part.isdecimal()), "")
+    name = qualified(namespace, key)
+    entries = as_list(cell)
+    if key == "_text" and isinstance(cell, str):
+        yield from ((qualified(namespace, word), 1.0) for word in cell.split())
+    elif entries is None:
+        yield name, cell
+    for place, entry in enumerate(entries or ()):
+        yield name if isinstance(entry, str) else qualified(key, str(place)), entry
+
+
+def qualified(namespace: str, name: str) -> str:
+    """A feature's full name, as Vowpal Wabbit prints it."""
+    return f"{namespace}^{name}" if namespace else name

@@ -86,6 +86,13 @@ def of_vectors(values: NDArray[Any]) -> Hashes:
     return mix(_of_numbers(values.ravel()).reshape(values.shape) @ places)
 
 
+def of_sparse_vectors(values: NDArray[Any]) -> Hashes:
+    """A hash of each row of a matrix, which further columns of zeros would not change."""
+    matrix = sparse.csr_array(values)
+    of_entries = mix(mix(matrix.indices.astype(np.uint64)) + _of_numbers(matrix.data))
+    return mix(_sum_ranges(of_entries, matrix.indptr[:-1], matrix.indptr[1:]))
+
+
 def of_times(times: NDArray[Any]) -> Hashes:
     """float32 would round seconds since the epoch to two minutes, so they count in milliseconds."""
     if times.dtype.kind == "M":

@@ -17,6 +17,7 @@ from bayesbandit.data.encoding.schema import Schema
 from bayesbandit.data.encoding.vocabulary import Vocabulary
 from bayesbandit.data.logs import fingerprints, order, roles, writer
 from bayesbandit.data.logs.ids import checked as checked_ids
+from bayesbandit.data.logs.ids import spelling
 from bayesbandit.data.logs.logged_rounds import LoggedRounds
 from bayesbandit.data.logs.sparse_offers import SparseOffers
 
@@ -227,6 +228,14 @@ class Log(LoggedRounds):
         if self.time is None or (self.time[1:] >= self.time[:-1]).all():
             return self
         return self[np.argsort(self.time, kind="stable")]
+
+    def without_repeats(self) -> Self:
+        """The last row of each decision, which corrects any earlier ones, if the log has ids."""
+        if self.ids is None:
+            return self
+        rows = {"id": list(map(spelling, self.ids)), "arm": self.chosen, "slot": self.position}
+        is_repeated = pd.DataFrame(rows).duplicated(keep="last").to_numpy()
+        return self[~is_repeated] if is_repeated.any() else self
 
     def features(self, rows: Rows = _ALL) -> NDArray[np.float64]:
         """(rounds, features) without an intercept if `per_arm`, or else (rounds, width, features).

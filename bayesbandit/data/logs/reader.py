@@ -127,12 +127,19 @@ def _read_sheet(sheet: Sheet, given: dict[str, Any], context: Any, items: Source
         has_saved_roles = all(role == name and role in as_saved for role, name in columns.items())
         if len(notes) == 1 and has_saved_roles and items is None:
             with blaming_note():
-                return tabular.read_saved(sheet, columns, json.loads(notes[0]))
+                return tabular.read_saved(sheet, columns, json.loads(notes[0])).without_repeats()
         # Saved logs were joined, or are read in a new way. No note fits, but the context stays.
         not_context = (*columns.values(), *ROLES, NOTE, FINGERPRINT)
         context = [name for name in sheet.header if name not in not_context]
-    context_columns = _context_columns(sheet, context, columns)
-    return tabular.read_foreign(sheet, columns, context_columns, items)
+    names = (
+        list(context) if pd.api.types.is_list_like(context) else [context] * (context is not None)
+    )
+    asked = {fold(str(name)) for name in names} | {fold(str(name).split(".")[0]) for name in names}
+    free = [name for name in sheet.header if name not in columns.values()]
+    sheet = sheet.flattened([name for name in free if fold(name) in asked])
+    context_columns = _context_columns(sheet, names, columns)
+    log = tabular.read_foreign(sheet, columns, context_columns, items)
+    return log.without_repeats() if notes else log
 
 
 def _saved_roles(sheet: Sheet, notes: list[str]) -> list[str]:
@@ -169,12 +176,9 @@ def _role_columns(sheet: Sheet, given: dict[str, Any]) -> dict[str, str]:
     return columns
 
 
-def _context_columns(sheet: Sheet, context: Any, columns: dict[str, str]) -> list[str]:
+def _context_columns(sheet: Sheet, names: Any, columns: dict[str, str]) -> list[str]:
     """The header's spelling of each context column, once."""
-    if context is None:
-        return []
-    names = context if pd.api.types.is_list_like(context) else [context]
-    found = [sheet.column(name, "context column") for name in names]
+    found = [column for name in names for column in sheet.columns(name, "context column")]
     for role in _KNOWN_ONLY_AFTERWARDS:
         if columns.get(role) in found:
             raise InputError(

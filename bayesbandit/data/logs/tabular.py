@@ -55,13 +55,17 @@ def read_foreign(
 
     typed_context = {name: typed(frame[name], sheet.style) for name in context}
     contexts = pd.DataFrame(typed_context, index=frame.index)
-    schema = _fit_schema(contexts)
     if context:
         fields["context"] = contexts.reset_index(drop=True).copy()
     if "task" in cells:
         tasks = roles.labels(cells["task"], "a task", sheet.style)
         fields["task"] = np.fromiter(tasks.names, object)[tasks.codes]
-    encoding = schema if items is None else Items.fit(arms, item_table, schema)
+    encoding: Schema | Items
+    if items is None:
+        encoding = _fit_schema(contexts)
+    else:
+        encoding = Items.fit(arms, item_table)
+        encoding = encoding.with_context(Schema.fit(contexts, encoding.most_context))
     if available is not None:
         fields["offered"] = available.mask(arms, chosen)
     log = Log(arms=arms, schema=encoding, width=len(arms), chosen=chosen, **fields)

@@ -1,15 +1,14 @@
 """A log's column of times."""
 
 import re
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pandas.tseries.api import guess_datetime_format
 
 from bayesbandit.core import checks
+from bayesbandit.data.encoding.dates import guess_format
 from bayesbandit.data.tables.cells import distinct_text, numbers_in, require
 from bayesbandit.data.tables.sheets import FRAME_STYLE, Style
 
@@ -50,19 +49,8 @@ def _formats_for(date: str) -> list[str]:
     formats = ["ISO8601"]
     if re.match(r"\d{4}-", date):
         return formats
-    guesses = [_guess_format(date, dayfirst=False)]
+    guesses = [guess_format(date, dayfirst=False)]
     starts_with_year = re.match(r"\d{4}", date)
     if not starts_with_year:
-        guesses.append(_guess_format(date, dayfirst=True))
+        guesses.append(guess_format(date, dayfirst=True))
     return formats + [guess for guess in guesses if guess]
-
-
-def _guess_format(date: str, dayfirst: bool) -> str | None:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # that the date fits only the other order
-        try:
-            format = guess_datetime_format(date, dayfirst=dayfirst)
-            pd.to_datetime(date, format=format)  # pandas can guess a format that it then refuses
-        except (ValueError, ArithmeticError, re.error):
-            return None
-    return format

@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from bayesbandit.core.checks import InputError
 from bayesbandit.data.names import number_if_exact, numbers_if_exact
+from bayesbandit.data.structures import as_kept_text
 from bayesbandit.data.tables.sheets import FRAME_STYLE, Style
 from bayesbandit.data.values import (
     DECIMAL_POINT,
     LARGEST_EXACT,
     MARKERS,
-    as_text,
     is_blank,
     plain,
     split_unit,
@@ -83,7 +83,7 @@ def distinct_text(column: pd.Series) -> tuple[NDArray[np.intp], pd.Series]:
     """
     try:
         if holds_objects(column):
-            column = column.astype(object).map(as_text, na_action="ignore")
+            column = column.astype(object).map(as_kept_text, na_action="ignore")
         codes, values = pd.factorize(column)
         if not isinstance(values.dtype, pd.StringDtype):
             values = pd.Index([str(plain(value)) for value in values.tolist()], dtype=TEXT)
@@ -170,7 +170,7 @@ def _floats_would_merge(numbers: pd.Series) -> bool:
 
 def _holds_plain_decimals(column: pd.Series, style: Style) -> bool:
     """Whether it is a CSV file's column in which every filled cell is written like -12.5."""
-    if style.has_types or style.decimal_commas or not column.count():
+    if style.has_types or style.decimal_commas or not column.count() or holds_objects(column):
         return False
     return bool(column.str.fullmatch(_PLAIN_DECIMAL).all())
 

@@ -11,7 +11,7 @@ from bayesbandit.core.checks import InputError
 from bayesbandit.data.tables.cells import as_names, typed
 from bayesbandit.data.tables.formats import open_sheet
 from bayesbandit.data.tables.loading import Source
-from bayesbandit.data.tables.sheets import UNNAMED, Sheet
+from bayesbandit.data.tables.sheets import UNNAMED, Sheet, fold
 from bayesbandit.data.values import is_blank, number_in
 
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
@@ -34,9 +34,11 @@ def read_table(
     """
     expected = drop if label is None else (label, *drop)
     sheet = open_sheet(source, expected)
+    as_they_are = {fold(str(name)) for name in (label, task, *drop) if name is not None}
+    sheet = sheet.flattened([name for name in sheet.header if fold(name) not in as_they_are])
     try:
         labels = [] if label is None else [sheet.column(label)]
-        dropped = [sheet.column(name) for name in drop]
+        dropped = [column for name in drop for column in sheet.columns(name)]
     except InputError as error:
         hint = "" if isinstance(source, pd.DataFrame) else " (a header must name the columns)"
         raise InputError(f"{error}{hint}") from None

@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayesbandit.core import checks
 from bayesbandit.core.checks import InputError
+from bayesbandit.data.structures import flat_frame
 
 # The header is looked for in this many rows.
 HEAD_ROWS = 60
@@ -44,6 +45,17 @@ class Sheet:
         self.frame = frame.set_axis(self.header, axis=1)
         self.style = style
 
+    def flattened(self, columns: Collection[str]) -> "Sheet":
+        """The sheet in which the nested objects of these columns are columns such as `user.age`."""
+        return Sheet(flat_frame(self.frame, columns), self.style)
+
+    def columns(self, name: object, role: str = "column") -> list[str]:
+        """`column`, or for the name of a nested object all the columns that it became."""
+        start = fold(f"{name}.")
+        inner = [found for found in self.header if fold(found).startswith(start)]
+        is_whole = fold(str(name)) in map(fold, self.header)
+        return inner if inner and not is_whole else [self.column(name, role)]
+
     def column(self, name: object, role: str = "column") -> str:
         """The header's spelling of a name, which may differ in case, spaces and underscores."""
         name = str(name).strip()
@@ -64,8 +76,9 @@ def by_column(given: Mapping[Any, Any] | pd.DataFrame, columns: Collection[str])
     {'7': 1.5, 'CITY': 'Oslo'}
     """
     named = {str(key): value for key, value in given.items()}
-    for column in [column for column in columns if column not in named]:
-        alike = [key for key in named if key not in columns and fold(key) == fold(column)]
+    unknown = named.keys() - set(columns)
+    for column in [column for column in columns if unknown and column not in named]:
+        alike = [key for key in unknown if key in named and fold(key) == fold(column)]
         if len(alike) == 1:
             named[column] = named.pop(alike[0])
     return named

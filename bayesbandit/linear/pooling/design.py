@@ -58,13 +58,15 @@ class Design(NamedTuple):
 
 
 def _largest_partition(gram: np.ndarray, is_binary: np.ndarray) -> np.ndarray:
-    """Marks the longest run of indicators that exclude each other."""
-    runs: list[list[int]] = [[]]
+    """Marks the largest group of indicators that exclude each other."""
+    groups: list[list[int]] = [[]]
     for column in np.flatnonzero(is_binary):
-        if (np.abs(gram[column, runs[-1]]) > _ROUNDING * gram[column, column]).any():
-            runs.append([])
-        runs[-1].append(int(column))
-    return np.isin(np.arange(len(gram)), max(runs, key=len))
+        overlaps = np.abs(gram[column]) > _ROUNDING * gram[column, column]
+        fitting = [group for group in groups if not overlaps[group].any()]
+        if not fitting:
+            groups.append([])
+        (fitting or groups)[-1].append(int(column))
+    return np.isin(np.arange(len(gram)), max(groups, key=len))
 
 
 def _close(one: np.ndarray, other: np.ndarray | float) -> np.ndarray:

@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import replace
 from functools import partial
 from itertools import starmap
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,27 +17,21 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from bayesbandit.core import checks, compiled, growth, memory, steps
 from bayesbandit.core.blocks import block_length, padded_blocks, take
-from bayesbandit.core.checks import SamplerError
+from bayesbandit.core.checks import InputError, SamplerError
 from bayesbandit.core.frozen import Frozen
 from bayesbandit.core.keys import Purpose, key_for, round_keys
 from bayesbandit.core.observations import Correction, Observation
 from bayesbandit.core.policy import BasePolicy, require
 from bayesbandit.core.protocols import Offer, Problem
-from bayesbandit.live.engine import capacity, messages, sharing
+from bayesbandit.live.engine import capacity, messages, sharing, widening
 from bayesbandit.live.engine.fast_path import FastPath, Pacing, Plan, backlog_length
 from bayesbandit.live.engine.packing import Buffers, Packing
 from bayesbandit.live.engine.recent_play import Event, RecentPlay
 from bayesbandit.live.engine.state_buffers import StateBuffers
+from bayesbandit.live.rounds.decisions import Clock
 
 _BYTES_PER_WEIGHT = 32  # of a snapshot's draw, with the copies that are made on the way
 _CALLED: weakref.WeakSet[Any] = weakref.WeakSet()
-
-
-class Clock(NamedTuple):
-    """The number of rounds that a player has learnt, in all and of one task."""
-
-    rounds: int
-    task_rounds: int
 
 
 class Player:
@@ -50,6 +44,7 @@ class Player:
     Attributes:
         rounds: The number of rewards learnt, or waiting to be.
         task_rounds: The same number for each task.
+        corrections: The number of corrections since it was made.
         recent: What `trace` and `diagnose` replay. It stays empty for a policy without a sampler.
         check_support: Refuses rewards that the policy could not learn from.
     """
@@ -61,6 +56,7 @@ class Player:
         self.seed = seed
         self.rounds = rounds
         self.task_rounds: Counter[int] = Counter()
+        self.corrections = 0
         self.traits = policy.traits
         self.recent = RecentPlay()
         self._pacing = Pacing()
@@ -118,14 +114,28 @@ class Player:
         """How many rounds it has learnt, in all and of this task."""
         return Clock(self.rounds, self.rounds if task is None else self.task_rounds[int(task)])
 
-    def correct(self, offer: Offer, arm: int, old: float, new: float, learnt_at: Clock) -> None:
-        """Put a new reward in place of the old one, with whose learning its clock came to this."""
+    def correct(
+        self,
+        offer: Offer,
+        arm: int,
+        old: tuple[float, float],
+        new: tuple[float, float],
+        learnt_at: Clock,
+    ) -> None:
+        """Put a new reward and weight in place of the old, which took its clock to `learnt_at`.
+
+        The new weight is the old one, or 0.
+        """
         require(self.policy, "corrected")
         self._catch_up()
         now, fitted = self.clock(offer.task), self._fitted(offer)
-        rounds: Any = [Observation(fitted, *(int(arm), float(paid), 1.0)) for paid in (old, new)]  # type: ignore[arg-type]
+        rounds: Any = [Observation(fitted, int(arm), *map(float, each)) for each in (old, new)]  # type: ignore[arg-type]
         ages: Any = now.rounds - learnt_at.rounds, now.task_rounds - learnt_at.task_rounds
-        self._amend(self._held.steps.correct, Correction(*rounds, *ages))
+        updates, before = int(self.updates_for(np.array(old[1]))), self._held.buffers
+        try:
+            self._amend(self._held.steps.correct, Correction(*rounds, *ages), updates)
+        finally:  # after Ctrl-C too, the count must say whether it was made
+            self.corrections += self._held.buffers is not before
 
     def choose_many(self, offers: Offer, first_turn: int) -> np.ndarray:
         """An arm for each offer, as one `choose` after another would give."""
@@ -185,7 +195,7 @@ class Player:
         self, offers: Offer, arms: np.ndarray, rewards: np.ndarray, weights: Any = None
     ) -> None:
         """Learn from many past rounds, or if it is interrupted from none."""
-        updates = np.ones(len(arms), int) if weights is None else self._updates_for(weights)
+        updates = np.ones(len(arms), int) if weights is None else self.updates_for(weights)
         count = int(updates.sum())
         rounds = self._fitted(offers, more_rounds=count), arms, rewards
         state = jax.device_put(self.state, may_alias=False)
@@ -239,6 +249,21 @@ class Player:
         if not only_rounds:  # more capacity for rounds changes no choice
             self.recent.clear()
         self._hold(state, new)
+
+    def widen(self, is_old: np.ndarray) -> None:
+        """Take more features. Those that are not marked as old were zero in all past rounds."""
+        old, new = self.problem, replace(self.problem, dim=len(is_old))
+        try:
+            fresh = self.fresh_state(old), self.fresh_state(new)
+            state = widening.widened(self.state, *fresh, self.policy.widenings(new, is_old))
+        except InputError as error:
+            raise InputError(
+                f"a new key, category or gap needs more features, and {self.policy!r} cannot take "
+                f"them: {error}. Give the agent a schema="
+            ) from None
+        with_new_features = _state_steps(self._structure, new).with_new_features
+        self.check_support = self.policy.support_check(new)
+        self.hold(with_new_features(self.policy, state, self._key(Purpose.INIT)), new)
 
     def keep_arms(self, kept: np.ndarray) -> None:
         """Forget all named arms but these, which get the numbers 0, 1, 2, … and less capacity."""
@@ -318,7 +343,7 @@ class Player:
 
     def _update_weighted(self, offer: Offer, arm: int, reward: float, weight: float) -> None:
         self._catch_up()
-        rounds = int(self._updates_for(np.array(weight)))
+        rounds = int(self.updates_for(np.array(weight)))
         offer = self._fitted(offer, more_rounds=rounds)
         before = self._held.buffers
         try:
@@ -334,7 +359,7 @@ class Player:
         finally:
             self.recent.clear()
 
-    def _updates_for(self, weights: np.ndarray) -> np.ndarray:
+    def updates_for(self, weights: np.ndarray) -> np.ndarray:
         """How often a round with each of these weights calls the policy's `update`."""
         return (weights > 0 if self.traits.takes_weights else weights.round()).astype(int)
 
@@ -440,10 +465,10 @@ class CompiledSteps:
         return self._packing.pack((key, steps.learn_round(policy, state, *round_))), None
 
     def _correct(
-        self, settings: Any, buffers: Buffers, correction: Correction
+        self, settings: Any, buffers: Buffers, correction: Correction, updates: Array
     ) -> tuple[Buffers, None]:
         policy, key, state = self._open(settings, buffers)
-        state = policy.corrected(state, correction)
+        state = steps.correct_round(policy, state, correction, updates)
         return self._packing.pack((key, state)), None
 
     def _choices(

@@ -33,6 +33,7 @@ class StateSteps:
         self.absorb = _own(steps.absorb, donate_argnames="state")
         self.with_new_chain = _own(steps.with_new_chain)
         self.with_new_arms = _own(steps.with_new_arms, static_argnames="known")
+        self.with_new_features = _own(steps.with_new_features)
         self.many_scores = _own(steps.many_scores, static_argnames="draws")
 
 

@@ -1,8 +1,9 @@
-"""All that an agent holds. `choosing`, `learning` and `arm_changes` work on it."""
+"""All that an agent holds. The other modules here work on it."""
 
-from collections import deque
+import copy
+import os
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,13 +13,23 @@ from bayesbandit.core.protocols import Offer
 from bayesbandit.live.engine import capacity
 from bayesbandit.live.engine.player import Player
 from bayesbandit.live.learner.alerts import Alerts
-from bayesbandit.live.learner.ledger import Ledger
+from bayesbandit.live.learner.history import History
+from bayesbandit.live.ledger.ledger import Ledger
+from bayesbandit.live.ledger.records import Change
 from bayesbandit.live.rounds.layout import Layout
-from bayesbandit.live.rounds.learnt_rows import LearntRows
+from bayesbandit.live.rounds.repeats import Repeats
 from bayesbandit.mdp.protocol import refuse_episodic
 
-RECENT = 10_000  # the rounds that `posterior` reports as observed data
-FORGOTTEN = -1  # stands for the arm in such a round
+
+class Settings(NamedTuple):
+    """The arguments of `Agent` that say nothing of its arms or features."""
+
+    max_pending: int | None
+    max_expired: int | None
+    max_log: int | None
+    default_reward: float | None
+    floor: float
+    seed: int
 
 
 @dataclass(eq=False)
@@ -27,61 +38,95 @@ class AgentState:
 
     Attributes:
         player: None until the first features give the state its sizes.
-        recent: The arm and the reward of the latest rounds.
-        seen: The fingerprints of the logs' rows that it has learnt from.
-        learnt: The rounds that it has learnt from, but for the decisions that its log holds.
+        lineage: Marks its own decisions, and those of its saves and copies.
+        has_all_rounds: Whether every round that the policy has learnt is in the ledger, so that it
+            could learn them all anew.
+        seen: The fingerprints of logs' rows that it has learnt from.
         notes: Warnings that wait for the end of the call, as those of `alerts` do.
+        lessons: What the policy has been taught in this call, if the ledger is durable.
+        needs_checkpoint: Whether this call has changed more than those lessons can tell.
     """
 
     policy: Any
-    seed: int
-    max_pending: int
-    max_expired: int
-    default_reward: float | None
+    settings: Settings
     layout: Layout
     ledger: Ledger
     player: Player | None = None
     turns: int = 0
-    recent: deque[tuple[int, float]] = field(default_factory=lambda: deque(maxlen=RECENT))
+    lineage: str = field(default_factory=lambda: os.urandom(8).hex())
+    has_all_rounds: bool = True
+    history: History = field(default_factory=History)
     seen: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))
-    learnt: LearntRows = field(default_factory=LearntRows)
     alerts: Alerts = field(default_factory=Alerts)
+    repeats: Repeats = field(default_factory=Repeats)
     notes: list[str] = field(default_factory=list)
+    lessons: list[Change] = field(default_factory=list)
+    needs_checkpoint: bool = False
 
     def __post_init__(self) -> None:
         self.policy = as_policy("policy", self.policy)
         refuse_episodic(self.policy, "Agent")
-        self._reward_limits = self.policy.traits.reward_range
-        self.seed = checks.seed(self.seed)
-        self.max_pending = checks.integer("max_pending", self.max_pending)
-        self.max_expired = checks.integer("max_expired", self.max_expired, least=0)
-        if self.default_reward is not None:
-            self.default_reward = self.checked_reward("default_reward", self.default_reward)
+        self.traits = self.policy.traits
+        self.corrects = self.policy.can("corrected")
+        self.settings = self.checked_settings(self.settings)
 
     @property
     def rounds(self) -> int:
-        return 0 if self.player is None else self.player.rounds
+        """The rewards that it has learnt, without those that it presumes or has taken back."""
+        return 0 if self.player is None else self.player.rounds - self.ledger.tally["uncounted"]
 
-    def all_learnt(self) -> LearntRows:
-        """The rounds that it has learnt from, with the decisions that its log holds."""
-        return self.learnt.with_decisions(self.layout, self.ledger.rewarded)
+    @property
+    def presumes(self) -> bool:
+        """Whether a decision counts as the default while it waits."""
+        return self.settings.default_reward is not None and self.corrects
 
-    def player_for(self, offer: Offer) -> Player:
-        """The agent's player, or else a new one, which it does not hold until `keep`."""
-        if self.player is not None:
-            return self.player
-        player = Player(self.policy, self.seed, capacity.first_capacity(self.policy.traits, offer))
-        if self.default_reward is not None:
-            player.check_support(np.array([self.default_reward]))
+    @property
+    def learns_in_order(self) -> bool:
+        return self.traits.follows_time and self.presumes
+
+    def player_for(self, layout: Layout, offer: Offer) -> Player:
+        """A player that suits this layout. The agent does not hold a new one until `keep`."""
+        player = self._with_features_of(layout)
+        if player is None:
+            player = Player(
+                self.policy, self.settings.seed, capacity.first_capacity(self.traits, offer)
+            )
+            if self.settings.default_reward is not None:
+                player.check_support(np.array([self.settings.default_reward]))
         return player
 
-    def keep(self, layout: Layout, player: Player, offers: Offer, turns: int = 0) -> None:
+    def keep(self, layout: Layout, player: Player | None = None, turns: int = 0) -> None:
         """Commit the new encoding and the player, and advance the turn."""
-        self.alerts.see_offers(offers, layout)
+        player = player or self._with_features_of(layout)
         self.layout, self.player, self.turns = layout, player, self.turns + turns
 
     def checked_reward(self, name: str, value: Any) -> float:
-        low, high = self._reward_limits
+        low, high = self.traits.reward_range
         if isinstance(value, float | int) and low <= value <= high:  # the usual case, without NumPy
             return float(value)
         return float(check_rewards(self.policy, checks.array(name, value, ())))
+
+    def checked_settings(self, given: Settings) -> Settings:
+        default = given.default_reward
+        return Settings(
+            max_pending=checks.optional_integer("max_pending", given.max_pending),
+            max_expired=checks.optional_integer("max_expired", given.max_expired, least=0),
+            max_log=checks.optional_integer("max_log", given.max_log, least=0),
+            default_reward=default
+            if default is None
+            else self.checked_reward("default_reward", default),
+            floor=checks.number("floor", given.floor, least=0, most=1),
+            seed=checks.seed(given.seed),
+        )
+
+    def _with_features_of(self, layout: Layout) -> Player | None:
+        """The agent's player, or a wider copy if the layout has gained features."""
+        player = self.player
+        if player is None or player.problem.dim >= layout.offered_dim:
+            return player
+        is_old = np.ones(layout.offered_dim, bool)
+        last = layout.constant_dim
+        is_old[player.problem.dim - last : layout.offered_dim - last] = False
+        player = copy.copy(player)
+        player.widen(is_old)
+        return player

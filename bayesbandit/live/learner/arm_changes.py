@@ -11,8 +11,9 @@ from bayesbandit.core import growth
 from bayesbandit.core.checks import InputError
 from bayesbandit.live.engine import capacity
 from bayesbandit.live.engine.player import Player
-from bayesbandit.live.learner.agent_state import FORGOTTEN, RECENT, AgentState
-from bayesbandit.live.rounds import names
+from bayesbandit.live.learner.agent_state import AgentState
+from bayesbandit.live.learner.history import FORGOTTEN, RECENT
+from bayesbandit.live.rounds import names, picks
 from bayesbandit.live.rounds.layout import Layout
 
 # Renumbering moves the whole state, so it waits until this share of the arms is forgotten.
@@ -22,17 +23,21 @@ _SHARE_TO_RENUMBER = 1 / 4
 def add(agent: AgentState, name: Any, features: Any) -> None:
     layout = agent.layout.with_arm(name, features)
     (name,) = names.checked("an arm's name", [name])
+    picks.uniform_share(agent.settings.floor, len(layout.positions))
+    agent.needs_checkpoint = True
     if name in agent.layout.forgotten:
         _start_afresh(agent, name)
     elif _would_shrink(layout):
         _renumber(agent, agent.layout)
-    if features is not None and name in agent.layout.numbers:
-        _keep_old_features(agent, name)
     if agent.layout.forgotten:  # the arms may have other numbers now
         layout = agent.layout.with_arm(name, features)
     if agent.player is not None:
         agent.player.grow(arms=layout.offered.size)
     agent.layout = layout
+
+
+def remove(agent: AgentState, name: Any) -> None:
+    agent.layout, agent.needs_checkpoint = agent.layout.without_arm(name), True
 
 
 def forget(agent: AgentState, given: Any) -> None:
@@ -42,6 +47,8 @@ def forget(agent: AgentState, given: Any) -> None:
         _renumber(agent, layout)
     else:
         agent.layout = layout
+    agent.has_all_rounds &= agent.player is None
+    agent.needs_checkpoint = True
 
 
 def _would_shrink(layout: Layout) -> bool:
@@ -54,17 +61,20 @@ def _would_shrink(layout: Layout) -> bool:
 def _renumber(agent: AgentState, layout: Layout) -> None:
     """Give up the numbers of the forgotten arms, and what the policy has learnt of them."""
     kept = list(layout.numbers.values())
-    mentioned = [] if layout.items is None else agent.ledger.mentioned_arms()
-    renumbered = layout.renumbered(mentioned)
+    lists = [] if layout.items is None else agent.ledger.lists_of_arms("features IS NOT NULL")
+    renumbered = layout.renumbered(dict.fromkeys(name for _, arms in lists for name in arms))
     new_numbers = {old: new for new, old in enumerate(kept)}
-    recent = deque(((new_numbers.get(arm, FORGOTTEN), paid) for arm, paid in agent.recent), RECENT)
+    history = agent.history
+    recent = deque(
+        ((new_numbers.get(arm, FORGOTTEN), paid) for arm, paid in history.recent), RECENT
+    )
     # On a copy, and then in one statement, so that Ctrl-C cannot part the names from the weights.
     player = copy.copy(agent.player)
     if player is not None and layout.per_arm:
         player.keep_arms(np.array(kept))
     elif player is not None:
         _keep_items(player, len(kept))
-    agent.layout, agent.player, agent.recent = renumbered, player, recent
+    agent.layout, agent.player, history.recent = renumbered, player, recent
 
 
 def _keep_items(player: Player, count: int) -> None:
@@ -90,17 +100,5 @@ def _start_afresh(agent: AgentState, name: Any) -> None:
     """Before a forgotten name is used again."""
     if name in (agent.layout.arms or ()):
         _renumber(agent, agent.layout)
-    expired = agent.ledger.expired
-    for id_, late in list(expired.items()):
-        if agent.layout.per_arm and late.entry.name == name:
-            expired[id_] = late._replace(learnt_at=None)
-
-
-def _keep_old_features(agent: AgentState, name: Any) -> None:
-    """A reward that is still to come tells of the item as it was shown."""
-    items, ledger = agent.layout.items, agent.ledger
-    assert items is not None
-    old = items.values[items.rows[name]].copy()
-    for entry in [*ledger.pending.values(), *(late.entry for late in ledger.expired.values())]:
-        if entry.item is None and entry.name == name:
-            entry.item = old
+    if agent.layout.per_arm:
+        agent.ledger.forget_clocks(name)

@@ -1,7 +1,7 @@
 """An agent's choices. The arguments are those of its methods."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from bayesbandit.core.protocols import Offer
 from bayesbandit.data import containers
 from bayesbandit.data.logs.log import Log
 from bayesbandit.live.engine.player import Player
-from bayesbandit.live.learner import learning, offers
+from bayesbandit.live.learner import learning, offers, silence
 from bayesbandit.live.learner.agent_state import AgentState
 from bayesbandit.live.rounds import decisions, log_rows, picks, reading
 from bayesbandit.live.rounds.decisions import Decision, Entry
@@ -27,139 +27,183 @@ _MOST_DRAWS = 10**7
 _LOG_DRAWS = 100  # for each block of a log's rows; the error averages out over the blocks
 
 
-def choose(
-    agent: AgentState, features: Any, available: Any, task: Any, id_: Any, propensity: Any
-) -> Decision:
-    features = reading.one_round(agent.layout, features)
-    id_ = decisions.checked_id(id_)
-    agent.ledger.require_capacity([id_], agent.max_pending)
-    propensity = checks.flag("propensity", propensity)
-    layout, encoded = reading.read(agent.layout, features, available, task)
-    encoded = agent.ledger.repeats.to_keep(encoded)
+class Request(NamedTuple):
+    """The arguments that `choose`, `rank` and `choose_batch` share."""
+
+    features: Any
+    available: Any
+    task: Any
+    ids: Any
+    propensity: Any
+    time: Any
+
+
+def choose(agent: AgentState, request: Request) -> Decision:
+    features = reading.one_round(agent.layout, request.features)
+    id_, seconds = decisions.checked_id(request.ids), decisions.seconds_of(request.time)
+    aliases = learning.aliases_for(agent, [id_], are_given=request.ids is not None)
+    propensity = checks.flag("propensity", request.propensity)
+    layout, encoded = _read(agent, features, request)
+    encoded = agent.repeats.to_keep(encoded)
     offer = offers.of(layout, encoded)
-    player = agent.player_for(offer)
+    player = agent.player_for(layout, offer)
 
     arm, _ = player.choose(offer, agent.turns)
     chance = None
     if propensity:
         (arm,), (chance,) = _pick_by_shares(agent, player, take(offer, np.newaxis))
+    elif agent.settings.floor:
+        (arm,) = _with_floor(agent, player, [arm], encoded.mask[None])
 
-    agent.keep(layout, player, offer, turns=1)
-    entry = Entry.of(id_, layout, encoded, features, arm, chance)
-    learning.await_rewards(agent, [entry])
-    return entry.decision()
+    agent.keep(layout, player, turns=1)
+    agent.alerts.see_features(encoded.features, layout)
+    entry = Entry.of(id_, layout, encoded, features, arm, seconds, chance)
+    return _awaited(agent, [entry], aliases)[0]
 
 
-def rank(
-    agent: AgentState, features: Any, n: Any, available: Any, task: Any, ids: Any, propensity: Any
-) -> list[Decision]:
-    features = reading.one_round(agent.layout, features)
-    propensity = checks.flag("propensity", propensity)
-    layout, encoded = reading.read(agent.layout, features, available, task)
+def rank(agent: AgentState, request: Request, n: Any) -> list[Decision]:
+    features = reading.one_round(agent.layout, request.features)
+    propensity = checks.flag("propensity", request.propensity)
+    seconds = decisions.seconds_of(request.time)
+    layout, encoded = _read(agent, features, request)
     on_offer = np.flatnonzero(encoded.mask)
-    ids = decisions.ranking_ids(ids, n, len(on_offer))
-    agent.ledger.require_capacity(ids, agent.max_pending)
-    encoded = agent.ledger.repeats.to_keep(encoded)
+    ids = decisions.ranking_ids(request.ids, n, len(on_offer))
+    aliases = learning.aliases_for(agent, ids, are_given=request.ids is not None)
+    encoded = agent.repeats.to_keep(encoded)
     offer = offers.of(layout, encoded)
-    player = agent.player_for(offer)
+    player = agent.player_for(layout, offer)
 
     first, scores = player.choose(offer, agent.turns)
+    generator = _generator(agent)
+    if propensity:
+        many_scores = player.many_scores(offer, agent.turns, _PROPENSITY_DRAWS)[:, on_offer]
+        drawn = many_scores[generator.integers(len(many_scores))]
+    else:
+        drawn = np.where(on_offer == first, np.inf, np.minimum(scores[on_offer], checks.LARGEST))
+    if generator.random() < picks.uniform_share(agent.settings.floor, len(on_offer)):
+        drawn = np.zeros(len(on_offer))
+    ranked = picks.ranking(drawn, len(ids), generator.random)
+    arms = on_offer[ranked]
     chances: Sequence[float | None] = [None] * len(ids)
     if propensity:
-        arms, chances = _rank_by_many_draws(agent, player, offer, len(ids))
-    else:
-        # The shuffle breaks ties evenly.
-        others = _generator(agent).permutation(np.setdiff1d(on_offer, first))
-        others = others[np.argsort(-scores[others], kind="stable")]
-        arms = [first, *others[: len(ids) - 1].tolist()]
+        chances = picks.ranking_chances(many_scores, ranked, agent.settings.floor)
+    if propensity or arms[0] != first:
+        player.recent.picked_instead(arms[:1])
 
-    agent.keep(layout, player, offer, turns=1)
+    agent.keep(layout, player, turns=1)
+    agent.alerts.see_features(encoded.features, layout)
     entries = [
-        Entry.of(id_, layout, encoded, features, arms[place], chances[place], position=place + 1)
-        for place, id_ in enumerate(ids)
+        Entry.of(ids[place], layout, encoded, features, arm, seconds, chances[place], place + 1)
+        for place, arm in enumerate(arms.tolist())
     ]
-    learning.await_rewards(agent, entries)
-    return [entry.decision() for entry in entries]
+    return _awaited(agent, entries, aliases)
 
 
-def choose_batch(
-    agent: AgentState, features: Any, available: Any, task: Any, ids: Any, propensity: Any
-) -> list[Decision]:
-    features = containers.plain(features)
+def choose_batch(agent: AgentState, request: Request) -> list[Decision]:
+    features = containers.plain(request.features)
     rounds = reading.batch_length(features)
-    ids = decisions.checked_ids(ids, rounds)
-    agent.ledger.require_capacity(ids, agent.max_pending)
-    propensity = checks.flag("propensity", propensity)
-    layout, batch = reading.read(agent.layout, features, available, task, rounds)
+    ids, seconds = (
+        decisions.checked_ids(request.ids, rounds),
+        decisions.seconds_for(request.time, rounds),
+    )
+    aliases = learning.aliases_for(agent, ids, are_given=request.ids is not None)
+    propensity = checks.flag("propensity", request.propensity)
+    layout, batch = _read(agent, features, request, rounds)
 
     arms: list[int] = []
     chances: list[float | None] = []
-    for _, some in offers.slices(layout, batch):
-        player = agent.player_for(some)
+    for rows, some in offers.slices(layout, batch):
+        player = agent.player_for(layout, some)
         picked = player.choose_many(some, agent.turns).tolist()
         shares: Sequence[float | None] = [None] * len(picked)
         if propensity:
             picked, shares = _pick_by_shares(agent, player, some)
-        agent.keep(layout, player, some, turns=len(picked))
+        elif agent.settings.floor:
+            picked = _with_floor(agent, player, picked, batch.mask[rows])
+        agent.keep(layout, player, turns=len(picked))
         arms += picked
         chances += shares
 
+    agent.alerts.see_features(batch.features, layout)
     entries = []
-    for row, own_features in enumerate(reading.rows_of(features)):
-        encoded = agent.ledger.repeats.row_to_keep(batch, row)
-        entries.append(Entry.of(ids[row], layout, encoded, own_features, arms[row], chances[row]))
-    learning.await_rewards(agent, entries)
-    return [entry.decision() for entry in entries]
+    for row, own in enumerate(reading.rows_of(layout, features)):
+        encoded = agent.repeats.row_to_keep(batch, row)
+        entries.append(
+            Entry.of(ids[row], layout, encoded, own, arms[row], seconds[row], chances[row])
+        )
+    return _awaited(agent, entries, aliases)
 
 
 def probabilities(
     agent: AgentState, features: Any, available: Any, task: Any, draws: Any
 ) -> np.ndarray:
     features = reading.one_round(agent.layout, features)
+    silence.presume(agent)
     draws = None if draws is None else checks.integer("draws", draws, most=_MOST_DRAWS)
 
-    def chances_in(layout: Layout, batch: Encoded, salt: int) -> np.ndarray:
+    def chances_in(
+        layout: Layout, batch: Encoded, salt: int, usual: int = _LOG_DRAWS
+    ) -> np.ndarray:
         some = offers.of(layout, batch)
-        return agent.player_for(some).shares(some, salt, draws or _LOG_DRAWS)
+        shares = agent.player_for(layout, some).shares(some, salt, draws or usual)
+        return picks.with_floor(shares, batch.mask, agent.settings.floor)
 
     if isinstance(features, Log):
         return log_rows.probabilities(agent.layout, features, chances_in)
-    layout, encoded = reading.read(agent.layout, features, available, task)
-    offer = take(offers.of(layout, encoded), np.newaxis)
-    (shares,) = agent.player_for(offer).shares(offer, agent.turns, draws or _PROBABILITY_DRAWS)
+    layout, encoded = reading.read(agent.layout.as_it_is, features, available, task)
+    (shares,) = chances_in(layout, take(encoded, np.newaxis), agent.turns, _PROBABILITY_DRAWS)
     return shares if layout.arms is None else shares[layout.offered]
 
 
 def snapshot(agent: AgentState, draws: Any, example: Any) -> Snapshot:
     draws = checks.integer("draws", draws, most=_MOST_DRAWS)
+    silence.presume(agent)
     layout, player = agent.layout, agent.player
     if player is None:
         layout, offer = _first_offer(layout, reading.one_round(layout, example))
-        player = agent.player_for(offer)
+        player = agent.player_for(layout, offer)
     frozen = player.frozen(draws, agent.turns + player.rounds)
-    agent.layout, agent.player = layout, player
-    seen = agent.seen[:MOST_KEPT]
-    return Snapshot(layout, frozen, repr(agent.policy), player.rounds, agent.all_learnt(), seen)
+    agent.keep(layout, player)
+    learnt = agent.history.learnt, agent.seen[:MOST_KEPT]
+    return Snapshot(layout, frozen, repr(agent.policy), agent.rounds, *learnt, agent.settings.floor)
+
+
+def _read(
+    agent: AgentState, features: Any, request: Request, rounds: int | None = None
+) -> tuple[Layout, Encoded]:
+    """The rounds to choose in, once the policy has heard of all earlier ones."""
+    silence.presume(agent)
+    layout, encoded = reading.read(agent.layout, features, request.available, request.task, rounds)
+    if agent.settings.floor:
+        picks.uniform_share(agent.settings.floor, int(encoded.mask.sum(-1).max()))
+    return layout, encoded
+
+
+def _awaited(agent: AgentState, entries: list[Entry], aliases: list[str | None]) -> list[Decision]:
+    for entry, alias in zip(entries, aliases, strict=True):
+        entry.alias, entry.lineage = alias, agent.lineage
+    learning.await_rewards(agent, entries)
+    return [entry.decision() for entry in entries]
 
 
 def _first_offer(layout: Layout, example: Any) -> tuple[Layout, Offer]:
     """An offer that gives a new agent its sizes, and teaches it no task."""
-    if example is None and layout.schema is None:
+    if example is None and layout.encoding is None and layout.dim is None:
         raise InputError(
             "this agent has seen no features yet, so θ has no shape; pass typical features as "
             "example=, which is {} for named arms without a context"
         )
-    if example is None and layout.schema is not None:
-        dim = len(layout.schema.names)
+    if example is None:
+        dim = len(layout.input_names)
         example = np.zeros((1, dim) if layout.arms is None else dim)
     layout, encoded = reading.read_features(layout, example, rounds=None)
     task = None if layout.tasks is None else np.array(0)
     return layout, offers.of(layout, encoded._replace(task=task))
 
 
-def _generator(agent: AgentState) -> np.random.Generator:
-    """For what this turn draws on the host."""
-    return np.random.default_rng([agent.seed, agent.turns])
+def _generator(agent: AgentState, later: int = 0) -> np.random.Generator:
+    """For what this turn, or one so much later, draws on the host."""
+    return np.random.default_rng([agent.settings.seed, agent.turns + later])
 
 
 def _pick_by_shares(
@@ -167,21 +211,20 @@ def _pick_by_shares(
 ) -> tuple[list[int], list[float]]:
     """An arm for each offer, drawn by its share of many choices, and that share."""
     shares = player.shares(some, agent.turns, _PROPENSITY_DRAWS)
+    shares = picks.with_floor(shares, np.asarray(some.mask), agent.settings.floor)
     arms = _generator(agent).multinomial(1, shares / shares.sum(1, keepdims=True)).argmax(1)
     chances = np.minimum(shares[np.arange(len(arms)), arms], 1)
     player.recent.picked_instead(arms)
     return arms.tolist(), chances.tolist()
 
 
-def _rank_by_many_draws(
-    agent: AgentState, player: Player, offer: Offer, n: int
-) -> tuple[list[int], list[float]]:
-    """The ranking under one of many draws, and each arm's chance at its position."""
-    on_offer = np.flatnonzero(offer.mask)
-    scores = player.many_scores(offer, agent.turns, _PROPENSITY_DRAWS)[:, on_offer]
-
-    generator = _generator(agent)
-    ranked = picks.ranking(scores[generator.integers(len(scores))], n, generator.random)
-    arms = on_offer[ranked]
-    player.recent.picked_instead(arms[:1])
-    return arms.tolist(), picks.ranking_chances(scores, ranked)
+def _with_floor(agent: AgentState, player: Player, arms: list[int], masks: np.ndarray) -> list[int]:
+    """The policy's arms, but in the floor's share of the rounds any arm on offer."""
+    picked = list(arms)
+    for row, mask in enumerate(masks):
+        generator, on_offer = _generator(agent, later=row), np.flatnonzero(mask)
+        if generator.random() < picks.uniform_share(agent.settings.floor, len(on_offer)):
+            picked[row] = int(generator.choice(on_offer))
+    if picked != arms:
+        player.recent.picked_instead(np.array(picked))
+    return picked

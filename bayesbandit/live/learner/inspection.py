@@ -1,7 +1,6 @@
 """The draws of an agent's latest decisions, and the verdict on them."""
 
 import itertools
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -19,9 +18,9 @@ from bayesbandit.core.policy import (
 )
 from bayesbandit.live.engine.player import Player
 from bayesbandit.live.engine.recent_play import Event, scripts
-from bayesbandit.live.learner import offers
-from bayesbandit.live.learner.agent_state import FORGOTTEN, AgentState
-from bayesbandit.live.rounds.decisions import Entry
+from bayesbandit.live.learner import offers, silence
+from bayesbandit.live.learner.agent_state import AgentState
+from bayesbandit.live.learner.history import FORGOTTEN
 from bayesbandit.live.rounds.layout import Layout
 from bayesbandit.simulation.reference import FEWEST_ROUNDS, evidence
 from bayesbandit.simulation.retrace import Play
@@ -39,8 +38,8 @@ _OF_NEXT_CHOICES = (
     "offers, without rewards."
 )
 _OF_PROPENSITIES = (
-    "A decision with a propensity plays one of 256 further draws of the same chains. The draw "
-    "shown and judged is the one before those."
+    "A decision with a propensity plays one of 256 further draws of the same chains, and a floor "
+    "plays some at random. The draw shown and judged is the one before those."
 )
 
 
@@ -59,6 +58,7 @@ def labels_of(layout: Layout) -> posterior_data.Labels:
 def posterior(
     agent: AgentState, draws: int, chains: int, warmup: int, sampler: Any, seed: int | None
 ) -> Any:
+    silence.presume(agent)
     player = agent.player
     if player is None:
         raise InputError(
@@ -66,9 +66,9 @@ def posterior(
         )
     problem = player.problem
     request = posterior_data.request(agent.policy, problem, draws, chains, warmup, sampler)
-    key = key_for(agent.seed if seed is None else checks.seed(seed), 0, Purpose.POSTERIOR)
+    key = key_for(player.seed if seed is None else checks.seed(seed), 0, Purpose.POSTERIOR)
 
-    recent = [(arm, reward) for arm, reward in agent.recent if arm != FORGOTTEN]
+    recent = [(arm, reward) for arm, reward in agent.history.recent if arm != FORGOTTEN]
     arms = [arm for arm, _ in recent]
     rewards = [reward for _, reward in recent]
     past = posterior_data.Past(arms, rewards, player.rounds)
@@ -94,12 +94,12 @@ def trace(player: Player | None, layout: Layout) -> Any:
     return play.trace(labels_of(layout)._replace(arms=layout.arms and _shown(layout)), choices)
 
 
-def diagnosis(
-    player: Player | None, layout: Layout, latest: Sequence[Entry], turn: int
-) -> PlayDiagnosis:
-    """The verdict on its recent choices or, if they are too few, on those from `turn` on."""
+def diagnosis(agent: AgentState) -> PlayDiagnosis:
+    """The verdict on its recent choices or, if they are too few, on its next ones."""
+    player, layout, turn = agent.player, agent.layout, agent.turns
     events = [] if player is None else player.recent.events
     is_past = len(_turns(events)) >= FEWEST_ROUNDS
+    latest = [record.entry for record in agent.ledger.latest(NEXT_CHOICES)]
     latest = [entry for entry in latest if offers.arm_of(layout, entry) is not None]
     if player is None or not (is_past or latest):
         raise InputError(

@@ -8,7 +8,7 @@ import numpy as np
 from bayesbandit.core.protocols import Offer
 from bayesbandit.live.engine import capacity
 from bayesbandit.live.rounds.decisions import Entry
-from bayesbandit.live.rounds.encoded import Encoded, full_features
+from bayesbandit.live.rounds.encoded import Encoded, at_full_width, full_features
 from bayesbandit.live.rounds.layout import Layout
 from bayesbandit.live.rounds.log_rows import SLICE_NUMBERS
 from bayesbandit.live.rounds.names import moved
@@ -43,6 +43,8 @@ def arm_of(layout: Layout, entry: Entry) -> int | None:
 def of_entry(layout: Layout, entry: Entry) -> Offer:
     """A decision's round, with the arms under the numbers that they have now."""
     encoded = entry.encoded
+    if encoded.features.shape[-1] != layout.offered_dim:
+        encoded = encoded._replace(features=at_full_width(layout, encoded.features))
     if entry.arms is not layout.arms and entry.arms != layout.arms:
         places, count = layout.places(entry.arms or ()), len(layout.offered)
         features, mask, task = encoded
@@ -52,10 +54,13 @@ def of_entry(layout: Layout, entry: Entry) -> Offer:
     offer = of(layout, encoded)
     if entry.item is None or encoded.features.ndim > 1:
         return offer
+    arm = arm_of(layout, entry)
+    if np.array_equal(entry.item, layout.arm_items.values[arm]):
+        return offer
 
     as_shown: Any = np.array(offer.features)
-    context, item = np.append(encoded.features, 1), np.append(entry.item, 1)
-    as_shown[arm_of(layout, entry)] = np.outer(context, item).ravel()
+    context = encoded.features - (0 if layout.shift is None else layout.shift)
+    as_shown[arm] = np.outer(np.append(context, 1), np.append(entry.item, 1)).ravel()
     return offer._replace(features=as_shown)
 
 

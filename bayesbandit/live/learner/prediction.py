@@ -10,10 +10,13 @@ from bayesbandit.core import checks
 from bayesbandit.core.blocks import take
 from bayesbandit.core.checks import InputError
 from bayesbandit.core.keys import Purpose, key_for
+from bayesbandit.core.predictor import Predictor
+from bayesbandit.core.protocols import Offer
 from bayesbandit.data import containers
 from bayesbandit.live.engine import capacity
-from bayesbandit.live.learner import offers
+from bayesbandit.live.learner import offers, silence
 from bayesbandit.live.learner.agent_state import AgentState
+from bayesbandit.live.ledger.records import DROPPED, REWARDED
 from bayesbandit.live.rounds import reading
 from bayesbandit.live.rounds.encoded import Encoded
 from bayesbandit.live.rounds.layout import Layout
@@ -25,23 +28,24 @@ _FEWER_DRAWS = 400  # for a job that would otherwise take more values than the n
 _MOST_VALUES = 10**8
 _COST_OF_A_WEIGHT = 10  # in values
 _VALUES_AT_ONCE = 2**21
+_FEW_SUCCESSES = 20
 
 
 def table(
     agent: AgentState, features: Any, level: Any, average: Any, available: Any, task: Any
 ) -> pd.DataFrame:
     """What `Agent.predict` gives."""
-    level = checks.number("level", level, above=0, most=1)
-    if level == 1:
-        raise InputError("level must be below 1, such as 0.9; got 1")
+    level = checked_level(level)
     average = checks.flag("average", average)
     features = containers.plain(features)
+    features = reading.one_round(agent.layout, features) if _axes(features) == 1 else features
     is_frame = _axes(features) > (2 if agent.layout.arms is None else 1)
     if is_frame and not len(features):
         raise InputError("predict needs the features of at least one round; got none")
 
     count = len(features) if is_frame else None
-    layout, batch = reading.read(agent.layout, features, available, task, count)
+    prepare(agent)
+    layout, batch = reading.read(agent.layout.as_it_is, features, available, task, count)
     batch = batch if is_frame else take(batch, np.newaxis)
     arms = pd.Index(layout.arms or range(batch.mask.shape[1]), name="arm", tupleize_cols=False)
     distinct, places = _distinct(batch)
@@ -62,6 +66,40 @@ def table(
     row, arm = np.nonzero(batch.mask)
     index = pd.MultiIndex.from_arrays([rows.to_flat_index()[row], arms[arm]], names=["row", "arm"])
     return _frame(values[places[row], arm], index, level)
+
+
+def checked_level(level: Any) -> float:
+    level = checks.number("level", level, above=0, most=1)
+    if level == 1:
+        raise InputError("level must be below 1, such as 0.9; got 1")
+    return level
+
+
+def prepare(agent: AgentState) -> None:
+    """Count the decisions that wait as the default, or refuse if their silence would mislead."""
+    silence.presume(agent)
+    tally = agent.ledger.tally
+    silent, answered = agent.ledger.pending_count + tally[DROPPED], tally[REWARDED]
+    # A few successes beside a long fitted past change little.
+    weighs = answered >= min(_FEW_SUCCESSES, agent.rounds / _FEW_SUCCESSES)
+    is_biased = agent.settings.default_reward is None and 0 < answered < silent and weighs
+    if is_biased and not agent.ledger.count("state = 'rewarded' AND reward <= 0", most=1):
+        raise InputError(
+            f"{silent:,} of {silent + answered:,} decisions have had no reward, and every reward "
+            "so far is a success, so each arm would seem to succeed always. If no news means no "
+            "success, give the agent default_reward=0; otherwise send the other rewards first"
+        )
+
+
+def predictor_for(agent: AgentState, layout: Layout, offer: Offer, rounds: int) -> Predictor:
+    """Draws of the expected rewards in so many rounds like this one."""
+    player = agent.player_for(layout, offer)
+    problem, arms = player.problem, offer.mask.shape[-1]
+    size = max(rounds * arms, _COST_OF_A_WEIGHT * problem.blocks * problem.dim)
+    draws = _DRAWS if size * _DRAWS <= _MOST_VALUES else _FEWER_DRAWS
+    key = key_for(player.seed, 0, Purpose.POSTERIOR)
+    predictor = player.policy.predictor(player.state, problem, draws, key)
+    return lambda some: predictor(capacity.padded(some, max(arms, problem.arms)))[:, :arms]
 
 
 def _axes(features: Any) -> int:
@@ -86,21 +124,14 @@ def _draws(
     agent: AgentState, layout: Layout, batch: Encoded
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Some of the rounds at a time, each with its (rounds, arms, draws) of expected rewards."""
-    player = agent.player_for(offers.of(layout, batch.rows(slice(1))))
-    problem, (count, arms) = player.problem, batch.mask.shape
-    size = max(count * arms, _COST_OF_A_WEIGHT * problem.blocks * problem.dim)
-    draws = _DRAWS if size * _DRAWS <= _MOST_VALUES else _FEWER_DRAWS
-    key = key_for(player.seed, 0, Purpose.POSTERIOR)
-    predictor = player.policy.predictor(player.state, problem, draws, key)
-
-    width = max(arms, problem.arms)
-    at_once = max(_VALUES_AT_ONCE // (width * max(draws, problem.dim)), 1)
+    count, arms = batch.mask.shape
+    predictor = predictor_for(agent, layout, offers.of(layout, batch.rows(slice(1))), count)
+    at_once = max(_VALUES_AT_ONCE // (arms * max(_DRAWS, layout.offered_dim)), 1)
     tasks = np.zeros(count) if batch.task is None else batch.task
     for task in np.unique(tasks):
         of_task = np.flatnonzero(tasks == task)
         for rounds in np.split(of_task, range(at_once, len(of_task), at_once)):
-            some = capacity.padded(offers.of(layout, batch.rows(rounds)), width)
-            yield rounds, predictor(some)[:, :arms]
+            yield rounds, predictor(offers.of(layout, batch.rows(rounds)))
 
 
 def _summary(draws: np.ndarray, on_offer: np.ndarray, level: float) -> np.ndarray:

@@ -1,44 +1,88 @@
-"""Which entry a reward is for: an agent's own, or one that a worker has sent."""
+"""Which record a reward is for: one in the ledger, or that of a decision which is new to it."""
 
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from bayesbandit.core.checks import InputError
+from bayesbandit.data.values import plain
 from bayesbandit.live.learner.agent_state import AgentState
+from bayesbandit.live.ledger.ledger import Ledger
+from bayesbandit.live.ledger.records import NEW, Record
 from bayesbandit.live.rounds import reading
-from bayesbandit.live.rounds.decisions import Decision, Entry, carried_by
-from bayesbandit.live.rounds.encoded import with_task
+from bayesbandit.live.rounds.decisions import Decision, Entry, Id, carried_by
+from bayesbandit.live.rounds.encoded import at_full_width, with_task
 from bayesbandit.live.rounds.layout import Layout
+from bayesbandit.storage.ledger_migration import old_hash
 
 
-def entry_for(agent: AgentState, layout: Layout, decision: Any) -> tuple[Layout, Entry]:
-    """The entry of a decision or an id, and the layout after reading it. Nothing changes.
-
-    The entry has a reward already if it has expired.
-    """
-    ledger = agent.ledger
-    sent = carried_by(decision)
-    if sent is not None and not ledger.has_taken(sent):
-        return adopted(agent, layout, sent)
-
-    id_ = decision.id if isinstance(decision, Decision) else decision
-    entry = None
-    if isinstance(id_, str | int | np.integer):
-        key: Any = id_
-        entry = ledger.pending.get(key)
-        if entry is None and key in ledger.expired:
-            entry = ledger.expired[key].entry
-    if entry is not None and (sent is None or entry.served):
-        return layout, entry
-    if sent is not None:
-        raise InputError(f"the worker's decision {id_!r} has been taken before; each counts once")
-    raise InputError(f"no decision {id_!r:.80} awaits a reward: {_reasons(agent)}")
+def records_for(agent: AgentState, given: list[Any]) -> tuple[Layout, list[Record]]:
+    """The record of each decision or id, and the layout after reading them. Nothing changes."""
+    layout, new = agent.layout, []
+    records: list[Record] = []
+    for decision in given:
+        sent = carried_by(decision)
+        record = _by_id(agent, decision) if sent is None else _known(agent.ledger, sent)
+        if record is None:
+            assert sent is not None
+            layout, entry = _adopted(agent, layout, sent)
+            new.append((entry.time, len(records)))
+            record = Record(0, entry, NEW)
+        records.append(record)
+    for number, (_, place) in (
+        enumerate(sorted(new), agent.ledger.next_number(len(new))) if new else ()
+    ):
+        records[place] = records[place]._replace(number=number)
+    if len(records) > 1:
+        _require_distinct(records)
+    return layout, records
 
 
-def adopted(agent: AgentState, layout: Layout, sent: Entry) -> tuple[Layout, Entry]:
-    """A worker's entry in the agent's encoding, which may have moved on since the snapshot."""
+def alias_of(id_: Id, seconds: float) -> str:
+    """What stands in a log for a decision from elsewhere, whose id one of the agent's own has."""
+    return f"{id_}@{seconds!r}"
+
+
+def was_taken_long_ago(ledger: Ledger, id_: Id, position: int) -> bool:
+    """Whether it is a worker's decision of which an older file kept only a hash."""
+    return bool(ledger.tally["old_ids"]) and ledger.has_hash(old_hash(id_, position))
+
+
+def _by_id(agent: AgentState, decision: Any) -> Record:
+    id_ = plain(decision.id if isinstance(decision, Decision) else decision)
+    record = agent.ledger.newest(id_) if isinstance(id_, str | int) else None
+    if record is None:
+        raise InputError(
+            f"no decision {id_!r:.80} awaits a reward, or has had one. A decision of a worker, or "
+            "from after the save that was loaded, must be passed itself, and not its id"
+        )
+    return record
+
+
+def _known(ledger: Ledger, sent: Entry) -> Record | None:
+    """The record of a decision that was passed itself, if the ledger has it."""
+    record = ledger.just_added(sent)
+    if record is not None:
+        return record
+    namesakes = ledger.with_key(sent.key)
+    if namesakes and all(record.entry.time != sent.time for record in namesakes):
+        namesakes += ledger.with_key(alias_of(sent.id, sent.time))
+    for record in namesakes:
+        # A log's rows count as served, and may have other times than their decisions had.
+        is_same_round = record.entry.time == sent.time or record.entry.served
+        if is_same_round and record.entry.name == sent.name:
+            return record
+    is_taken = any(record.entry.served for record in namesakes)
+    if sent.served and (is_taken or was_taken_long_ago(ledger, sent.id, sent.position)):
+        raise InputError(
+            f"a worker's decision with the id {sent.id!r} has been taken before; each counts once"
+        )
+    return None
+
+
+def _adopted(agent: AgentState, layout: Layout, sent: Entry) -> tuple[Layout, Entry]:
+    """An entry in the agent's encoding, which may differ from that of its maker."""
+    if not sent.served and sent.lineage != agent.lineage:
+        raise InputError(f"no decision {sent.id!r} awaits a reward here; another agent made it")
     if (sent.arms is None) != (layout.arms is None):
         raise InputError(
             "the arms of one of the decision and the agent have names, and the other's do not; "
@@ -48,41 +92,32 @@ def adopted(agent: AgentState, layout: Layout, sent: Entry) -> tuple[Layout, Ent
         raise InputError(
             f"the decision has the arm {sent.name!r}, which the agent lacks; call add_arm first"
         )
+    if (
+        layout.items is not None
+        and getattr(sent.item, "shape", ()) != layout.items.values.shape[1:]
+    ):
+        raise InputError("the decision's item has other features than this agent's items")
 
     features = sent.context
     if features is None:
         features = sent.encoded.features
+        features = features if layout.labelled is None else at_full_width(layout, features)
         features = features[:-1] if layout.per_arm and layout.intercept else features
     layout, encoded = reading.read_features(layout, features, rounds=None)
     layout, encoded = with_task(layout, encoded._replace(mask=sent.encoded.mask), sent.task)
 
-    repeats = agent.ledger.repeats
-    entry = replace(sent, encoded=repeats.to_keep(encoded))
-    if sent.arms is None:
-        entry.context = None
-    else:
-        entry.arms = layout.arms if sent.arms == layout.arms else repeats.names(sent.arms)
-    if not _has_changed(layout, sent):
-        entry.item = None
+    entry = replace(sent, encoded=agent.repeats.to_keep(encoded))
+    if sent.arms is not None:
+        entry.arms = layout.arms if sent.arms == layout.arms else agent.repeats.names(sent.arms)
+    if agent.ledger.with_key(sent.key):
+        entry.alias = alias_of(sent.id, sent.time)
     return layout, entry
 
 
-def _has_changed(layout: Layout, sent: Entry) -> bool:
-    """Whether the chosen item has had new features since."""
-    items = layout.items
-    if items is None or sent.item is None or sent.name not in layout.numbers:
-        return False
-    present = items.values[items.rows[sent.name]]
-    if present.shape != sent.item.shape:
-        raise InputError("the decision's item has other features than this agent's items")
-    return not np.array_equal(present, sent.item)
-
-
-def _reasons(agent: AgentState) -> str:
-    expired = "has expired"
-    if agent.default_reward is not None:
-        expired = f"expired before the latest {agent.max_expired:,} that did (max_expired)"
-    return (
-        f"it has had one, {expired}, or is not this agent's. A worker's decision must be passed "
-        "itself, and not its id"
-    )
+def _require_distinct(records: list[Record]) -> None:
+    seen = set()
+    for record in records:
+        identity = record.entry.key if record.state == NEW else (record.number,)
+        if identity in seen:
+            raise InputError(f"the id {record.entry.id!r} comes twice")
+        seen.add(identity)

@@ -1,84 +1,108 @@
 """Between an agent's state and the contents of its file. See docs/reference/formats.md."""
 
 import dataclasses
-import itertools
+import tempfile
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from bayesbandit.core import files
 from bayesbandit.core.checks import InputError
-from bayesbandit.core.policy import (
-    own_policy,
-)
+from bayesbandit.core.policy import own_policy
 from bayesbandit.core.protocols import Problem
 from bayesbandit.live.engine.player import Player
-from bayesbandit.live.learner import ledger_saving, offers
-from bayesbandit.live.learner.agent_state import AgentState
-from bayesbandit.live.learner.alerts import Alerts
+from bayesbandit.live.learner.agent_state import AgentState, Settings
+from bayesbandit.live.learner.history import History
+from bayesbandit.live.ledger import logbook
+from bayesbandit.live.ledger.ledger import Ledger
 from bayesbandit.live.rounds import layout_saving
-from bayesbandit.live.rounds.learnt_rows import LearntRows
-from bayesbandit.storage import agent_file, specs, state_migration, states
+from bayesbandit.storage import agent_file, ledger_file, specs, state_migration, states
 from bayesbandit.storage.agent_file import Contents
 from bayesbandit.storage.states import Arrays
 
-_SETTINGS = ("max_pending", "max_expired", "default_reward", "seed")
 _OFFERS_TO_JUDGE_BY = 64  # after loading, for whether a feature's value is an outlier
-_NUMBERS_TO_JUDGE_BY = 2**22
 
 
 def contents_of(agent: AgentState) -> Contents:
-    """A copy, which the agent's later rounds do not change."""
+    """A copy of all but the ledger, which the agent's later rounds do not change."""
     player = agent.player
     layout, arrays = layout_saving.saved(agent.layout)
-    ledger, ledger_arrays = ledger_saving.saved(agent.ledger)
-    settings = {name: getattr(agent, name) for name in _SETTINGS}
     header = {
         "policy": specs.describe(own_policy(agent.policy), whole=True),
-        "settings": settings | {"max_log": agent.ledger.most},
+        "settings": agent.settings._asdict(),
         "layout": layout,
         "room": None if player is None else dataclasses.asdict(player.problem),
-        "rounds": agent.rounds,
+        "rounds": 0 if player is None else player.rounds,
         "task_rounds": [] if player is None else list(player.task_rounds.items()),
         "turns": agent.turns,
-        "recent": list(agent.recent),
-        "ledger": ledger,
+        "recent": list(agent.history.recent),
+        "lineage": agent.lineage,
+        "has_all_rounds": agent.has_all_rounds,
     }
-    arrays |= ledger_arrays | {"seen": agent.seen} | agent.learnt.to_arrays()
+    arrays |= {"seen": agent.seen} | agent.history.to_arrays()
     if player is not None:
         arrays |= states.to_arrays(player.state)
     return Contents(header, arrays)
 
 
+def copy_of(agent: AgentState) -> tuple[Contents, Ledger]:
+    """All that a save holds."""
+    contents, ledger, settings = contents_of(agent), agent.ledger.copy(), agent.settings
+    for table in "checkpoint", "lessons", "facts WHERE name != 'tally'":
+        ledger.execute(f"DELETE FROM {table}")
+    if settings.max_log is not None and logbook.prune(
+        ledger, settings.max_log, settings.max_expired
+    ):
+        contents.header["has_all_rounds"] = False
+    ledger.commit()
+    return contents, ledger
+
+
+def write(path: files.PathOrFile, contents: Contents, ledger: Ledger) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        ledger_file.write_copy(ledger.database, Path(folder, "ledger"))
+        agent_file.write(path, contents, Path(folder, "ledger"))
+
+
+def read(path: files.PathOrFile) -> tuple[Contents, Ledger]:
+    with tempfile.TemporaryDirectory() as folder:
+        contents = agent_file.read(path, Path(folder, "ledger"))
+        with ledger_file.reading(path):
+            return contents, Ledger(ledger_file.read_copy(Path(folder, "ledger"), path))
+
+
 def state_of(
-    contents: Contents, path: Any, model: Any, policy: Any, seed: int | None
+    contents: Contents, ledger: Ledger, path: Any, model: Any, policy: Any, seed: int | None
 ) -> AgentState:
     """The inverse, with the `model` or the `policy` that the user hands back, and any new seed."""
     header, arrays, version = contents
     with files.reading(path, agent_file.KIND):
         spec, sizes, rounds = header["policy"], header["room"], header["rounds"]
-        fields = {name: header["settings"][name] for name in _SETTINGS}
-        fields |= {"turns": header["turns"], "seen": arrays["seen"]}
-        fields["learnt"] = LearntRows.from_arrays(arrays)
+        settings = Settings(*(header["settings"][name] for name in Settings._fields))
         layout = layout_saving.restored(header["layout"], arrays)
-        most = header["settings"]["max_log"]
-        ledger = ledger_saving.restored(header["ledger"], arrays, layout, most)
-        recent = [(arm, reward) for arm, reward in header["recent"]]
+        fields = {name: header[name] for name in ("turns", "lineage", "has_all_rounds")}
+        fields |= {"seen": arrays["seen"], "history": History.from_arrays(arrays)}
+        fields["history"].recent.extend((arm, reward) for arm, reward in header["recent"])
 
     if seed is not None:
-        fields["seed"] = seed
+        settings = settings._replace(seed=seed)
         arrays = states.without_caches(arrays)  # or chains would first play the saved draws
-    agent = AgentState(_policy(path, spec, model, policy), layout=layout, ledger=ledger, **fields)
-    agent.recent.extend(recent)
-    agent.alerts = _alerts(agent)
+    agent = AgentState(_policy(path, spec, model, policy), settings, layout, ledger, **fields)
     if sizes is not None:
         agent.player = _player(agent, spec, Problem(**sizes), rounds, arrays, version)
         agent.player.task_rounds.update(dict(header["task_rounds"]))
+    if version < agent_file.FORMAT_VERSION:  # whose files kept no history
+        for record in ledger.records("state IN ('rewarded', 'expired')"):
+            agent.history.add(layout, record.entry, record.reward or 0.0)
+    _restore_alerts(agent)
     return agent
 
 
 def _player(
     agent: AgentState, spec: Any, sizes: Problem, rounds: int, arrays: Arrays, version: int
 ) -> Player:
-    player = Player(agent.policy, agent.seed, sizes, rounds)
+    player = Player(agent.policy, agent.settings.seed, sizes, rounds)
     fresh = player.state
     needs_refit = False
     if version < agent_file.FORMAT_VERSION:
@@ -93,15 +117,11 @@ def _player(
     return player
 
 
-def _alerts(agent: AgentState) -> Alerts:
-    layout = agent.layout
-    rounds, numbers = [], 0
-    for entry in itertools.islice(reversed(agent.ledger.rewarded), _OFFERS_TO_JUDGE_BY):
-        if numbers < _NUMBERS_TO_JUDGE_BY:
-            rounds.append(entry.encoded)
-            numbers += offers.size(layout, entry.encoded)
-    latest = (offers.of(layout, encoded) for encoded in rounds)
-    return Alerts.after(latest, [reward for _, reward in agent.recent])
+def _restore_alerts(agent: AgentState) -> None:
+    for record in agent.ledger.latest(_OFFERS_TO_JUDGE_BY):
+        agent.alerts.see_features(record.entry.encoded.features, agent.layout)
+    agent.alerts.see_rewards(np.array([reward for _, reward in agent.history.recent]))
+    agent.alerts.dismiss()
 
 
 def _policy(path: Any, spec: Any, model: Any, policy: Any) -> Any:

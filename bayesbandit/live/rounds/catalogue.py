@@ -18,8 +18,6 @@ from bayesbandit.data.tables.sheets import fold
 from bayesbandit.live.rounds import names
 from bayesbandit.live.rounds.names import Names
 
-_NO_CONTEXT = Schema(())
-
 
 def read(items: Any, arms: Names | None) -> Items:
     """From a table with the column "arm", an indexed DataFrame, a dict by name, or an array."""
@@ -37,7 +35,7 @@ def read(items: Any, arms: Names | None) -> Items:
     table = read_table(items.reset_index(drop=True))
     if len(table) != len(items):
         raise InputError("every row of items must hold an item's features")
-    return Items.fit(_names_of_rows(items, arms), table, _NO_CONTEXT)
+    return Items.fit(_names_of_rows(items, arms), table)
 
 
 def _names_of_rows(items: pd.DataFrame, arms: Names | None) -> Names:
@@ -58,7 +56,7 @@ def _names_of_rows(items: pd.DataFrame, arms: Names | None) -> Names:
 
 def _from_column(source: Any) -> Items:
     arms, table = item_table.read(source, "arm")
-    return Items.fit(names.distinct(arms, "items"), table, _NO_CONTEXT)
+    return Items.fit(names.distinct(arms, "items"), table)
 
 
 def _from_array(items: Any, arms: Names | None) -> Items:
@@ -69,4 +67,4 @@ def _from_array(items: Any, arms: Names | None) -> Items:
         raise InputError(f"items has {count:,} rows, and arms has names for {len(arms):,}")
     check_products(dim, context_dim=0)
     schema = Schema.plain(Vocabulary.plain(dim).names)
-    return Items(arms or tuple(range(count)), values, schema, _NO_CONTEXT)
+    return Items(arms or tuple(range(count)), values, schema, Schema(()))

@@ -3,13 +3,15 @@
 import os
 import time
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from bayesbandit.core import checks
 from bayesbandit.core.checks import InputError
+from bayesbandit.data.encoding.dates import moment_of
 from bayesbandit.data.values import plain
 from bayesbandit.live.rounds import reading
 from bayesbandit.live.rounds.encoded import Encoded
@@ -19,9 +21,16 @@ from bayesbandit.live.rounds.names import Names
 Id = str | int
 
 
+class Clock(NamedTuple):
+    """The number of rounds that a policy has learnt, in all and of one task."""
+
+    rounds: int
+    task_rounds: int
+
+
 @dataclass(slots=True, eq=False)
 class Entry:
-    """All that is kept of a decision.
+    """What was decided, and on what.
 
     Attributes:
         id: As in `Decision`.
@@ -33,10 +42,10 @@ class Entry:
         position: As in `Decision`, but 0 if it was not ranked.
         context: The user's own values, if they came with labels.
         task: The task's label, if the policy uses tasks.
-        served: Whether it came from a snapshot.
-        item: The chosen item's own features, if they may since have changed.
-        reward: What it paid, once that is known.
-        weight: How many rounds that reward counts for.
+        item: The chosen item's own features, as it was shown.
+        served: Whether it came from a snapshot or a log.
+        alias: What stands for it in a log, if an earlier decision had its id.
+        lineage: Marks the agent that made it, and that agent's saves and copies.
     """
 
     id: Id
@@ -48,10 +57,10 @@ class Entry:
     position: int = 0
     context: Any = None
     task: Hashable = None
-    served: bool = False
     item: np.ndarray | None = None
-    reward: float | None = None
-    weight: float = 1.0
+    served: bool = False
+    alias: str | None = None
+    lineage: str | None = None
 
     @classmethod
     def of(
@@ -61,33 +70,43 @@ class Entry:
         encoded: Encoded,
         features: Any,
         arm: int,
+        seconds: float,
         propensity: float | None,
         position: int = 0,
     ) -> "Entry":
-        """The entry of a decision that is made now, on the user's `features`."""
-        context = reading.context_to_log(layout, features)
+        """The entry of a decision that is made on the user's `features`."""
+        context = reading.context_to_keep(layout, features)
         task = None if layout.tasks is None else layout.tasks[int(encoded.task or 0)]
-        return cls(id_, encoded, layout.arms, arm, time.time(), propensity, position, context, task)
+        item = None if layout.items is None else layout.arm_items.values[arm].copy()
+        shown = id_, encoded, layout.arms, arm, seconds
+        return cls(*shown, propensity, position, context, task, item)
 
     @property
     def name(self) -> Hashable:
         """The arm's name, or for unnamed arms its row."""
         return self.arm if self.arms is None else self.arms[self.arm]
 
+    @property
+    def key(self) -> Id:
+        """Its id in a log. An agent's own id is free again after its reward, but not in a log."""
+        return self.alias or self.id
+
     def decision(self) -> "Decision":
-        carried = self if self.served else None
-        return Decision(self.name, self.id, self.propensity, self.position or None, carried)
+        decision = Decision(self.name, self.id, self.propensity, self.position or None)
+        vars(decision)["_entry"] = self  # no field, so that `dataclasses.asdict` stays plain
+        return decision
 
 
 @dataclass(frozen=True)
 class Decision:
     """A choice that awaits its reward.
 
-    One from a `Snapshot` also carries its round, so that it can be pickled and sent to the agent.
+    It also carries its round. So it can be pickled and sent from a worker to the agent, and can be
+    rewarded after an earlier save of its agent has been loaded.
 
     Attributes:
         arm: The arm's name, or for unnamed arms its row.
-        id: Stands for an agent's own decision in `Agent.update`.
+        id: Stands for the decision, in the agent that made it or expects it.
         propensity: The chance with which this arm was chosen, at this position if it was ranked,
             if that was asked for.
         position: Its place in a ranking, from 1.
@@ -97,23 +116,45 @@ class Decision:
     id: Id
     propensity: float | None = None
     position: int | None = None
-    _entry: Entry | None = field(default=None, repr=False, compare=False)
 
 
 def carried_by(decision: Any) -> Entry | None:
-    """The entry in a snapshot's decision."""
-    return decision._entry if isinstance(decision, Decision) else None
+    """The entry in a decision. An id has none."""
+    return vars(decision).get("_entry") if isinstance(decision, Decision) else None
 
 
 def checked_id(given: Any) -> Id:
     """The user's id, or for None a new one."""
     if given is None:
-        # Random and not counted, so that an older save or a forked process cannot repeat one.
-        return os.urandom(16).hex()
+        # Random, so that an older save or a fork cannot repeat one. With the time in front, new
+        # ids lie together in the ledger's index.
+        return f"{time.time_ns() >> 20:012x}{os.urandom(10).hex()}"
     id_ = plain(given)
     if not isinstance(id_, str | int) or isinstance(id_, bool):
         raise InputError(f"an id must be a string or a whole number; got {id_!r:.60}")
     return id_
+
+
+def seconds_of(given: Any) -> float:
+    """A `time=` in seconds since the epoch. None is now, and a date without a zone is in UTC."""
+    if given is None:
+        return time.time()
+    moment = moment_of(given, None)
+    if moment is not None:
+        return pd.Timestamp(moment).timestamp()
+    number = checks.python_value(given) if isinstance(given, np.number) else given
+    if type(number) not in (int, float):
+        raise InputError(f"time must be a date, or seconds since 1970; got {given!r:.60}")
+    return checks.number("time", number)
+
+
+def seconds_for(given: Any, count: int) -> list[float]:
+    """One time for all of so many decisions, or one for each."""
+    if given is None:
+        return [time.time() for _ in range(count)]
+    if isinstance(given, str) or not np.iterable(given):
+        return [seconds_of(given)] * count
+    return [seconds_of(each) for each in listed("time", given, count)]
 
 
 def checked_ids(given: Sequence[Any] | None, count: int) -> list[Id]:

@@ -16,6 +16,7 @@ from bayesbandit.live.rounds.names import Names
 
 _LARGEST_SQUARE = checks.LARGEST**2
 _FLOAT = np.dtype(float)
+_SMALL = 4096  # numbers; a larger array is worth aligning for JAX
 
 
 class Encoded(NamedTuple):
@@ -36,8 +37,11 @@ class Encoded(NamedTuple):
 
 def of_numbers(layout: Layout, values: Any, leading: tuple[int, ...]) -> tuple[Layout, Encoded]:
     """The offer of all arms. `leading` is () for one round, and (rounds,) for several."""
-    if not leading and layout.per_arm and _is_plain_context(values, layout.dim):
+    if not leading and layout.per_arm and _is_plain(values, layout.dim, axes=1):
         return layout, Encoded(_with_intercept(layout, values), layout.offered)
+
+    if not leading and layout.arms is None and _is_plain(values, layout.dim, axes=2):
+        return layout, Encoded(values.copy(), _all_of(len(values)))
 
     values = _checked(layout, values, leading)
     dim = values.shape[-1]
@@ -80,19 +84,36 @@ def with_task(layout: Layout, encoded: Encoded, task: Any) -> tuple[Layout, Enco
 def full_features(layout: Layout, encoded: Encoded) -> np.ndarray:
     """`Offer.features`. With items they may be large, so they are never kept."""
     features = encoded.features
-    if layout.items is None or features.ndim > encoded.mask.ndim:
+    if layout.items is not None and features.ndim > encoded.mask.ndim:
+        return features
+    if layout.shift is not None:
+        features = features - layout.shift
+    if layout.items is None:
         return features
     if features.shape == (0,):
         return layout.arm_items.factors
     return layout.arm_items.products(features)
 
 
-def _is_plain_context(values: Any, dim: int | None) -> bool:
+def at_full_width(layout: Layout, features: np.ndarray) -> np.ndarray:
+    """An earlier round's features, with zeros for those that the layout has gained since."""
+    has_products = layout.items is not None and features.ndim > 1
+    is_whole = layout.items is None or has_products
+    width, last = (layout.offered_dim, layout.constant_dim) if is_whole else (layout.dim or 0, 0)
+    lacking = width - features.shape[-1]
+    return (
+        np.insert(features, [features.shape[-1] - last] * lacking, 0, -1) if lacking else features
+    )
+
+
+def _is_plain(values: Any, dim: int | None, axes: int) -> bool:
     """The usual case, in one call of NumPy's."""
     return (
         type(values) is np.ndarray
         and values.dtype == _FLOAT
-        and values.shape == (dim,)
+        and values.ndim == axes
+        and values.shape[-1] == dim
+        and (axes == 1 or 0 < values.size < _SMALL)
         and bool(np.vdot(values, values) <= _LARGEST_SQUARE)
     )
 
@@ -126,7 +147,7 @@ def _checked(layout: Layout, values: Any, leading: tuple[int, ...]) -> np.ndarra
 
 
 def _known_dim(layout: Layout) -> int | None:
-    return len(layout.schema.names) if layout.dim is None and layout.schema else layout.dim
+    return layout.dim if layout.encoding is None else len(layout.encoding.names)
 
 
 def _context_dim(layout: Layout, products: np.ndarray) -> int:

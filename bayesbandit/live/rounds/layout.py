@@ -16,14 +16,17 @@ from bayesbandit.core.checks import InputError
 from bayesbandit.data import containers
 from bayesbandit.data.encoding.items import Items
 from bayesbandit.data.encoding.kinds import Encoding
-from bayesbandit.data.encoding.labelled import Labelled
-from bayesbandit.data.encoding.schema import Schema
+from bayesbandit.data.encoding.open_schema import OpenSchema
+from bayesbandit.data.encoding.schema import MOST_FEATURES, Schema
 from bayesbandit.data.encoding.vocabulary import Vocabulary
 from bayesbandit.data.tables.frames import read_table
 from bayesbandit.live.rounds import catalogue, names
 from bayesbandit.live.rounds.names import Names
 
 MOST_FORGOTTEN = 100_000
+
+# A policy keeps matrices of features × features for each arm, which may hold so many numbers.
+_MOST_IN_MATRICES = 2**26
 
 
 @dataclass(frozen=True)
@@ -34,28 +37,33 @@ class Layout:
         arms: The arms' names by their numbers, or None if each round brings its arms' features.
         intercept: Whether a context gets a last feature of 1.
         schema: The encoding that the user gave, if any. With items it is the context's.
-        labelled: Otherwise, the one learnt from the first features that came with labels.
+        labelled: Otherwise, the one that is learnt from the features that come with labels.
         items: The features of the arms, and of forgotten ones that decisions still mention.
         removed: Those of `arms` that are no longer offered.
         forgotten: The latest arms that were forgotten. Each stays among the removed ones until
             the arms are next renumbered.
         dim: The length of an encoded context, or of an unnamed arm's features, once seen.
+        origin: What is taken from the first features of a context. None until the first rounds
+            have shown whether any lies far from zero.
         tasks: The labels of the tasks so far, or None for a policy that ignores tasks.
         most_tasks: The most that the policy can take, if there is a limit.
-        learns: Whether new categories get indicators. In a snapshot they count as none.
+        learns: Whether new keys and categories get features. In a snapshot they count as none.
+        grows: Whether `dim` may grow for those.
     """
 
     arms: Names | None
     intercept: bool
     schema: Schema | Vocabulary | None = None
-    labelled: Labelled | None = None
+    labelled: OpenSchema | None = None
     items: Items | None = None
     removed: Names = ()
     forgotten: Names = ()
     dim: int | None = None
+    origin: tuple[float, ...] | None = None
     tasks: Names | None = None
     most_tasks: int | None = None
     learns: bool = True
+    grows: bool = True
 
     @classmethod
     def of(cls, arms: Any, intercept: Any, schema: Any, items: Any) -> "Layout":
@@ -106,18 +114,55 @@ class Layout:
         return self.items.select(self.arms or ())
 
     @property
-    def encoding(self) -> Schema | Vocabulary | Labelled | None:
+    def encoding(self) -> Schema | Vocabulary | OpenSchema | None:
+        """What turns labelled values into features."""
         return self.schema or self.labelled
 
+    @property
+    def most_features(self) -> int:
+        """The greatest `dim` to which new keys and categories may bring it."""
+        if not self.grows:
+            return self.dim or 0
+        if self.items is not None:
+            return self.items.most_context
+        blocks = len(self.offered) if self.per_arm else 1
+        return min(MOST_FEATURES, int((_MOST_IN_MATRICES / blocks) ** 0.5))
+
     @cached_property
-    def encoder(self) -> Schema | Vocabulary:
-        """What turns labelled values into features."""
-        return self.schema or (self.labelled.full_schema if self.labelled else Schema(()))
+    def as_it_is(self) -> "Layout":
+        """The layout for a question, which must not make the policy grow."""
+        return self if self.dim is None else replace(self, grows=False)
+
+    @cached_property
+    def shift(self) -> np.ndarray | None:
+        """The `origin` for a whole context with its intercept, or None if it is all zeros."""
+        if not any(self.origin or ()):
+            return None
+        rest = (self.dim or 0) + (self.per_arm and self.intercept) - len(self.origin or ())
+        return np.pad(np.array(self.origin), (0, rest))
+
+    @cached_property
+    def offered_dim(self) -> int:
+        """The number of features that a policy is offered for an arm."""
+        per_feature = 1 if self.items is None else self.items.values.shape[1] + 1
+        return (self.dim or 0) * per_feature + self.constant_dim
+
+    @property
+    def constant_dim(self) -> int:
+        """The number of those that come last and do not depend on the context."""
+        if self.items is not None:
+            return self.items.values.shape[1] + 1
+        return int(self.per_arm and self.intercept)
+
+    @property
+    def input_names(self) -> list[Hashable]:
+        """The names of the features of a context, or of an unnamed arm."""
+        return list(range(self.dim or 0) if self.encoding is None else self.encoding.names)
 
     @property
     def feature_names(self) -> list[Hashable]:
         """The names of the features that a policy is offered."""
-        read = list(range(self.dim or 0) if self.encoding is None else self.encoding.names)
+        read = self.input_names
         if self.items is not None:
             return list(replace(self.items, context_schema=Schema.plain(read)).names)
         return [*map(str, read), "intercept"] if self.intercept and self.per_arm else read
@@ -128,6 +173,10 @@ class Layout:
             return replace(self, schema=encoding)
         items = self.items or replace(encoding, context_schema=Schema(()))
         return replace(self, schema=encoding.context_schema, items=items)
+
+    def with_origin_of(self, other: "Layout") -> "Layout":
+        """For a layout that was read ahead, before the agent settled its origin."""
+        return self if self.origin == other.origin else replace(self, origin=other.origin)
 
     def with_arm(self, name: Any, features: Any) -> "Layout":
         """A removed arm keeps its number. A forgotten one must have lost it first."""

@@ -6,8 +6,8 @@ round's *key* is a hash whose high bits stand for its cell and whose low bits fo
 Fresh rows can equal learnt ones by chance, so rows count as learnt only where chance is ruled out.
 """
 
-from collections.abc import Collection, Hashable, Sequence
-from typing import NamedTuple, Self
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,6 @@ from bayesbandit.data.logs import fingerprints
 from bayesbandit.data.logs.fingerprints import Hashes
 from bayesbandit.data.logs.log import Log
 from bayesbandit.live.rounds import log_rows
-from bayesbandit.live.rounds.decisions import Entry
 from bayesbandit.live.rounds.layout import Layout
 
 MOST_KEPT = 2**14  # the least keys are kept, which is an even sample of any number of them
@@ -33,20 +32,11 @@ class LearntRows(NamedTuple):
     keys: Hashes = np.zeros(0, np.uint64)
     counts: np.ndarray = np.zeros(0, np.int64)
 
-    def with_rounds(self, cells: Hashes, rewards: np.ndarray) -> Self:
-        """The record with these rounds too."""
+    def with_rounds(self, cells: Hashes, rewards: np.ndarray, signs: Any = 1) -> Self:
+        """The record with these rounds too, or without those whose sign is −1."""
         keys, places = np.unique(np.append(self.keys, _keys(cells, rewards)), return_inverse=True)
-        counts = np.bincount(places, np.append(self.counts, np.ones(len(cells)))).astype(np.int64)
-        return type(self)(keys[:MOST_KEPT], counts[:MOST_KEPT])
-
-    def with_decisions(self, layout: Layout, entries: Collection[Entry]) -> Self:
-        """The record with these rewarded decisions too."""
-        if not entries:
-            return self
-        played = [_played(layout, each.encoded.features[None], [each.arm]) for each in entries]
-        names = [None if each.arms is None else each.arms[each.arm] for each in entries]
-        cells = _hashed(np.concatenate(played), names)
-        return self.with_rounds(cells, np.array([each.reward for each in entries]))
+        counts = np.bincount(places, np.append(self.counts, np.ones(len(cells)) * signs))
+        return type(self)(keys[:MOST_KEPT], counts[:MOST_KEPT].clip(0).astype(np.int64))
 
     def count_in(self, layout: Layout, log: Log, seen: Hashes) -> int:
         """How many of the log's rows are among these rounds, or have a fingerprint in `seen`."""
@@ -79,7 +69,7 @@ def _side_by_side(learnt: LearntRows, logged: LearntRows) -> pd.DataFrame:
     for keys, _ in records.values():
         if len(keys) == MOST_KEPT:
             table = table[table.index <= keys[-1]]
-    return table.copy()
+    return table[table.any(axis=1)].copy()
 
 
 def _contained(table: pd.DataFrame) -> int:
@@ -112,31 +102,29 @@ def _keys(cells: Hashes, rewards: np.ndarray) -> Hashes:
     return cells << _REWARD_BITS | of_rewards
 
 
-def cells_of(
-    layout: Layout, features: np.ndarray, arms: np.ndarray, names: Sequence[Hashable] | None
-) -> Hashes:
-    """The cell of each of some encoded rounds, whose `arms` index `names` if there are any."""
-    played_names = [None if names is None else names[arm] for arm in arms.tolist()]
-    return _hashed(_played(layout, features, arms), played_names)
+def cells_of(played: np.ndarray, names: Sequence[Hashable]) -> Hashes:
+    """The cell of each round. Zeros add nothing, so it stays the same when features are added."""
+    of_names = fingerprints.of_column("arm", np.fromiter(names, dtype=object))
+    return fingerprints.of_sparse_vectors(played) + of_names
 
 
-def _cells_of_log(layout: Layout, log: Log) -> Hashes:
-    parts = log_rows.slices(log_rows.adopted(layout, log), log)
-    return np.concatenate(
-        [cells_of(read, some.features, log.chosen[rows], log.arms) for rows, read, some in parts]
-    )
-
-
-def _played(layout: Layout, features: np.ndarray, arms: Sequence[int] | np.ndarray) -> np.ndarray:
-    """Each round's context, or the features of its unnamed arm."""
+def played_in(layout: Layout, features: np.ndarray, arms: Any) -> np.ndarray:
+    """Each round's context without its intercept, or the features of its unnamed arm."""
     if features.ndim == 2:
-        return features
+        return features[:, : features.shape[1] - (layout.per_arm and layout.intercept)]
     played = features[np.arange(len(features)), arms]
     if layout.items is None:
         return played
-    return played.reshape(len(played), (layout.dim or 0) + 1, -1)[:, :-1, -1]  # of (x, 1) ⊗ (v, 1)
+    return played.reshape(len(played), -1, layout.constant_dim)[:, :-1, -1]  # of (x, 1) ⊗ (v, 1)
 
 
-def _hashed(played: np.ndarray, names: Sequence[Hashable]) -> Hashes:
-    of_names = fingerprints.of_column("arm", np.fromiter(names, dtype=object))
-    return fingerprints.of_vectors(played) + of_names
+def names_of(arms: np.ndarray, names: Sequence[Hashable] | None) -> list[Hashable]:
+    return [None if names is None else names[arm] for arm in arms.tolist()]
+
+
+def _cells_of_log(layout: Layout, log: Log) -> Hashes:
+    cells = []
+    for rows, read, some in log_rows.slices(log_rows.adopted(layout.as_it_is, log), log):
+        arms = log.chosen[rows]
+        cells.append(cells_of(played_in(read, some.features, arms), names_of(arms, log.arms)))
+    return np.concatenate(cells)

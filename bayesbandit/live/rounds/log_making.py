@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,19 +15,30 @@ from bayesbandit.data.encoding.schema import Schema
 from bayesbandit.data.encoding.vocabulary import Vocabulary
 from bayesbandit.data.logs.log import Log
 from bayesbandit.data.logs.sparse_offers import SparseOffers
+from bayesbandit.data.structures import as_list
 from bayesbandit.data.tables.cells import holds_numbers, holds_objects, inferred
+from bayesbandit.data.tables.sheets import by_column
 from bayesbandit.live.rounds.decisions import Entry, unless_ones
+from bayesbandit.live.rounds.encoded import at_full_width
 from bayesbandit.live.rounds.layout import Layout
 from bayesbandit.live.rounds.names import Names, moved
 
 
-def as_log(layout: Layout, entries: Iterable[Entry]) -> Log:
-    """In the order in which they were made. It has ids if any came from a snapshot."""
-    entries = sorted(entries, key=lambda entry: entry.time)
-    if layout.arms is None:
-        return _of_unnamed_arms(layout, entries)
+class Outcome(NamedTuple):
+    """A decision, what it paid, and how many rounds that counts for."""
 
-    entries = _with_known_items(layout, entries)
+    entry: Entry
+    reward: float
+    weight: float
+
+
+def as_log(layout: Layout, outcomes: Iterable[Outcome]) -> Log:
+    """In the order in which the decisions were made."""
+    ordered = _with_known_items(layout, sorted(outcomes, key=lambda each: each.entry.time))
+    entries = [each.entry for each in ordered]
+    if layout.arms is None:
+        return _of_unnamed_arms(layout, ordered)
+
     arms = _arms(layout, entries)
     numbers = {arm: number for number, arm in enumerate(arms)}
     contexts, schema = _contexts(layout, entries)
@@ -40,7 +51,7 @@ def as_log(layout: Layout, entries: Iterable[Entry]) -> Log:
         contexts=contexts,
         masks=_masks(entries, arms),
         chosen=[numbers[entry.name] for entry in entries],
-        **_outcomes(layout, entries),
+        **_columns(layout, ordered),
     )
 
 
@@ -48,46 +59,44 @@ def encoded_names(layout: Layout) -> tuple[str, ...]:
     """Standardised numbers are named apart, so that no reader takes them for the user's own."""
     if layout.encoding is None:
         return Vocabulary.plain(layout.dim or 0).names
-    suffix = " (encoded)" if isinstance(layout.schema, Schema) else ""
+    is_of_a_log = layout.labelled is not None and not layout.labelled.takes_columns
+    suffix = " (encoded)" if isinstance(layout.schema, Schema) or is_of_a_log else ""
     return tuple(f"{name}{suffix}" for name in layout.encoding.names)
 
 
-def _outcomes(layout: Layout, entries: list[Entry]) -> dict[str, Any]:
+def _columns(layout: Layout, outcomes: list[Outcome]) -> dict[str, Any]:
     """The arguments of `Log.of_decisions` that do not depend on the kind of arms."""
+    entries, rewards, weights = zip(*outcomes, strict=True)
 
     def column(name: str) -> np.ndarray:
         return np.array([getattr(entry, name) for entry in entries], float)  # None is NaN
 
-    position, weights = column("position"), column("weight")
-    has_ids = any(entry.served for entry in entries)
+    position = column("position")
     return {
         "features": None,
-        "rewards": column("reward"),
+        "rewards": np.array(rewards, float),
         "propensities": column("propensity"),
-        "task": None if layout.tasks is None else [entry.task for entry in entries],
+        "task": None if layout.tasks is None else [_task(layout, entry) for entry in entries],
         "time": column("time"),
         "position": position if position.any() else None,
-        "weights": unless_ones(weights),
-        "ids": _distinct_ids(entries) if has_ids else None,
+        "weights": unless_ones(np.array(weights, float)),
+        "ids": [entry.key for entry in entries],
     }
 
 
-def _distinct_ids(entries: list[Entry]) -> list[Any]:
-    """An agent's own id is free again after its reward, but in a log it stands for one decision."""
-    seen = set()
-    ids = []
-    for entry in entries:
-        is_reused = (entry.id, entry.position) in seen
-        seen.add((entry.id, entry.position))
-        ids.append(f"{entry.id}@{entry.time!r}" if is_reused else entry.id)
-    return ids
+def _task(layout: Layout, entry: Entry) -> Hashable:
+    """The ledger keeps a task's number, and a worker's decision its label."""
+    return (layout.tasks or ())[int(entry.encoded.task or 0)] if entry.task is None else entry.task
 
 
-def _of_unnamed_arms(layout: Layout, entries: list[Entry]) -> Log:
+def _of_unnamed_arms(layout: Layout, outcomes: list[Outcome]) -> Log:
     """Rounds that share an arm set share its rows in the log."""
+    entries = [each.entry for each in outcomes]
     sets = {id(entry.encoded.features): entry.encoded.features for entry in entries}
     counts = [len(features) for features in sets.values()]
-    distinct = SparseOffers.of(np.concatenate(list(sets.values())), counts)
+    distinct = SparseOffers.of(
+        np.concatenate([at_full_width(layout, each) for each in sets.values()]), counts
+    )
     places = {key: place for place, key in enumerate(sets)}
     arm_sets = distinct[np.array([places[id(entry.encoded.features)] for entry in entries])]
     without_features = Log.of_decisions(
@@ -96,19 +105,21 @@ def _of_unnamed_arms(layout: Layout, entries: list[Entry]) -> Log:
         contexts=None,
         masks=[entry.encoded.mask for entry in entries],
         chosen=[entry.arm for entry in entries],
-        **_outcomes(layout, entries),
+        **_columns(layout, outcomes),
     )
     computed_anew: Any = None
     return replace(without_features, arms=None, arm_sets=arm_sets, fingerprints=computed_anew)
 
 
-def _with_known_items(layout: Layout, entries: list[Entry]) -> list[Entry]:
+def _with_known_items(layout: Layout, outcomes: list[Outcome]) -> list[Outcome]:
     """A worker's decision may come long after its item was forgotten."""
     if layout.items is None:
-        return entries
-    known = [entry for entry in entries if entry.name in layout.items.rows]
-    if len(known) < len(entries):
-        lost = len(entries) - len(known)
+        return outcomes
+    known = [each for each in outcomes if each.entry.name in layout.items.rows]
+    if not known:
+        raise InputError("all the decisions are for items whose features are no longer known")
+    if len(known) < len(outcomes):
+        lost = len(outcomes) - len(known)
         message = f"the log lacks {lost:,} decisions for items whose features are no longer known"
         warnings.warn(message, stacklevel=4)
     return known
@@ -147,19 +158,30 @@ def _masks(entries: list[Entry], arms: Names) -> list[np.ndarray]:
 def _contexts(layout: Layout, entries: list[Entry]) -> tuple[pd.DataFrame, Encoding | None]:
     """The user's own values if every decision had them, and otherwise the encoded numbers."""
     if all(entry.context is not None for entry in entries):
-        contexts = [entry.context for entry in entries]
-        frame = inferred(pd.DataFrame(contexts, index=range(len(entries)), dtype=object))
-        for encoder in getattr(layout.encoder, "encoders", ()):
-            cells = frame[encoder.column]
-            if isinstance(encoder, Number) and not holds_numbers(cells):
-                frame[encoder.column] = numbers_of(cells)  # a file would hold True as text
-            elif isinstance(encoder, Category) and holds_objects(cells):
-                frame[encoder.column] = cells.map(encoder.spelling, na_action="ignore")
-        return frame, layout.schema if layout.labelled is None else layout.labelled.schema
+        schema = layout.schema if layout.labelled is None else layout.labelled.schema
+        return _frame([entry.context for entry in entries], schema), schema
     if any(entry.encoded.features.ndim > 1 for entry in entries):
         raise InputError(
             "some decisions were given encoded features, which a log of items cannot hold; "
             "pass the context alone"
         )
-    without_intercept = [entry.encoded.features[: layout.dim] for entry in entries]
+    without_intercept = [
+        at_full_width(layout, entry.encoded.features)[: layout.dim] for entry in entries
+    ]
     return pd.DataFrame(np.array(without_intercept), columns=encoded_names(layout)), None
+
+
+def _frame(contexts: list[Any], schema: Any) -> pd.DataFrame:
+    """The contexts in columns that a file can hold, with the meaning that they had in the calls."""
+    columns = getattr(schema, "columns", ())
+    rows = [row if tuple(row) == columns else by_column(row, columns) for row in contexts]
+    frame = inferred(pd.DataFrame(rows, index=range(len(rows)), dtype=object))
+    for encoder in getattr(schema, "encoders", ()):
+        cells = frame.get(encoder.column, pd.Series(np.nan, frame.index))
+        if type(encoder) is Number and not holds_numbers(cells):
+            # A file would hold True as text, and a lone number may have come in a list.
+            cells = pd.Series(numbers_of(cells.map(lambda cell: (as_list(cell) or [cell])[0])))
+        elif isinstance(encoder, Category) and holds_objects(cells):
+            cells = cells.map(encoder.spelling, na_action="ignore")
+        frame[encoder.column] = cells
+    return frame

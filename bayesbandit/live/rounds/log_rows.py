@@ -10,6 +10,8 @@ import pandas as pd
 
 from bayesbandit.core.checks import InputError
 from bayesbandit.data.encoding.items import Items
+from bayesbandit.data.encoding.open_schema import OpenSchema
+from bayesbandit.data.encoding.schema import Schema
 from bayesbandit.data.logs.log import Log
 from bayesbandit.data.names import NameIndex
 from bayesbandit.live.rounds import reading
@@ -19,7 +21,6 @@ from bayesbandit.live.rounds.layout import Layout
 from bayesbandit.live.rounds.log_making import encoded_names
 from bayesbandit.live.rounds.names import Names
 from bayesbandit.live.rounds.repeats import Repeats
-from bayesbandit.live.rounds.taken import key_of
 
 SLICE_NUMBERS = 2**22
 
@@ -37,12 +38,14 @@ class Slice(NamedTuple):
 
 def adopted(layout: Layout, log: Log) -> Layout:
     """An agent that has seen nothing takes the log's arms and schema, where it was given none."""
-    is_blank = layout.dim is None and layout.schema is None
+    is_blank = layout.dim is None and layout.encoding is None
     if is_blank and (not layout.per_arm or log.per_arm):
         schema = log.schema
         if isinstance(schema, Items):
             schema = replace(schema, arms=_as_known(schema.arms, layout.arms or ()))
         layout = replace(layout, arms=layout.arms or log.arms).with_encoding(schema)
+        if isinstance(layout.schema, Schema):
+            layout = replace(layout, schema=None, labelled=OpenSchema.of_log(layout.schema))
     if (layout.arms is None) != (log.arms is None):
         raise InputError(
             "the arms of one of the log and the agent have names, and the other's do not; "
@@ -53,10 +56,16 @@ def adopted(layout: Layout, log: Log) -> Layout:
 
 def slices(layout: Layout, log: Log) -> Iterator[Slice]:
     """All the rows, a few megabytes at a time. An arm is on offer if both log and agent have it."""
+    if layout.arms is not None and not _holds_encoded(layout, log):
+        layout = reading.learnt_from_log(layout, log)
+    learns, layout = (
+        layout.learns,
+        replace(layout, learns=layout.labelled is None and layout.learns),
+    )
     places = _places(layout, log)
     known = places >= 0
     width = max(log.width, len(layout.arms or ()))
-    dim = len(log.schema.names if layout.items is None else layout.feature_names)
+    dim = max(len(log.schema.names), len(layout.feature_names))
     features_per_row = dim * (1 if layout.per_arm else width)
     length = max(1, SLICE_NUMBERS // (width + features_per_row))
     for start in range(0, len(log), length):
@@ -67,7 +76,7 @@ def slices(layout: Layout, log: Log) -> Iterator[Slice]:
         mask[:, places[known]] = logged_mask[:, known]
         tasks = None if log.task is None else _tasks(layout, log.task[rows])
         layout, encoded = with_task(layout, encoded._replace(mask=mask), tasks)
-        yield Slice(rows, layout, encoded)
+        yield Slice(rows, replace(layout, learns=learns), encoded)
 
 
 def checked_arms(layout: Layout, log: Log) -> np.ndarray:
@@ -87,7 +96,7 @@ def checked_arms(layout: Layout, log: Log) -> np.ndarray:
 
 def probabilities(layout: Layout, log: Log, chances_in: Chances) -> np.ndarray:
     """(rows, the log's arms): how often each would be chosen."""
-    layout = adopted(layout, log)
+    layout = adopted(layout.as_it_is, log)
     places = _places(layout, log)
     known = places >= 0
     found = np.zeros((len(log), log.width))
@@ -101,14 +110,6 @@ def probabilities(layout: Layout, log: Log, chances_in: Chances) -> np.ndarray:
     return found
 
 
-def keys_of(log: Log) -> list[int]:
-    """Each row's key among the decisions that were taken. A log without ids has none."""
-    if log.ids is None:
-        return []
-    positions = [0] * len(log) if log.position is None else log.position.tolist()
-    return list(map(key_of, log.ids, positions))
-
-
 def entries_of(log: Log, part: Slice, repeats: Repeats) -> list[Entry]:
     """The decisions in a slice of a log with ids, as a worker would have sent them."""
     rows, layout, encoded = part
@@ -116,8 +117,10 @@ def entries_of(log: Log, part: Slice, repeats: Repeats) -> list[Entry]:
     assert log.ids is not None
     encoded = encoded._replace(mask=log.mask())
     contexts = _contexts(layout, log)
-    times = _seconds(log)
+    times = seconds_of(log)
     has_propensity = log.has_propensity
+    places, arms = _places(layout, log), log.arms and known_names(layout, log)
+    arms = layout.arms if arms == layout.arms else arms and repeats.names(arms)
     entries = []
     for row, id_ in enumerate(log.ids):
         features, mask, task = encoded.rows(row)
@@ -125,23 +128,25 @@ def entries_of(log: Log, part: Slice, repeats: Repeats) -> list[Entry]:
             count = log.arm_sets.counts[row]
             features, mask = features[:count], mask[:count]
         kept = repeats.to_keep(Encoded(features.copy(), mask.copy(), task))
-        entry = Entry(id_, kept, log.arms, int(log.chosen[row]), times[row], served=True)
+        entry = Entry(id_, kept, arms, int(log.chosen[row]), times[row], served=True)
         entry.context = contexts[row]
         if log.propensities is not None and has_propensity[row]:
             entry.propensity = float(log.propensities[row])
         if log.position is not None:
             entry.position = int(log.position[row])
+        if layout.items is not None and places[entry.arm] >= 0:
+            entry.item = layout.arm_items.values[places[entry.arm]].copy()
         if layout.tasks is not None:
             entry.task = layout.tasks[int(task or 0)]
         entries.append(entry)
     return entries
 
 
-def _contexts(layout: Layout, log: Log) -> list[dict[str, Any] | None]:
+def _contexts(layout: Layout, log: Log) -> list[Any]:
     if layout.arms is None or _holds_encoded(layout, log):
         return [None] * len(log)
-    rows = [{}] * len(log) if log.context is None else log.context.to_dict("records")
-    return [reading.context_to_log(layout, row) for row in rows]
+    rows = [{}] * len(log) if log.context is None else reading.rows_of(layout, log.context)
+    return [reading.context_to_keep(layout, row) for row in rows]
 
 
 def _as_known(names: Names, known: Names) -> Names:
@@ -155,7 +160,7 @@ def _tasks(layout: Layout, tasks: np.ndarray) -> np.ndarray:
     return np.fromiter(_as_known(tuple(labels), layout.tasks or ()), object)[codes]
 
 
-def _seconds(log: Log) -> list[float]:
+def seconds_of(log: Log) -> list[float]:
     if log.time is None:
         return [time.time()] * len(log)
     if log.time.dtype.kind == "M":
@@ -167,7 +172,11 @@ def _places(layout: Layout, log: Log) -> np.ndarray:
     """The agent's number for each of the log's arms, or −1."""
     if layout.arms is None or log.arms is None:
         return np.arange(log.width)
-    return layout.places(_as_known(log.arms, (*layout.arms, *layout.forgotten)))
+    return layout.places(known_names(layout, log))
+
+
+def known_names(layout: Layout, log: Log) -> Names:
+    return _as_known(log.arms or (), (*(layout.arms or ()), *layout.forgotten))
 
 
 def _encoded(layout: Layout, log: Log, rows: slice, count: int) -> tuple[Layout, Encoded]:
@@ -185,9 +194,10 @@ def _encoded(layout: Layout, log: Log, rows: slice, count: int) -> tuple[Layout,
 def _holds_encoded(layout: Layout, log: Log) -> bool:
     """Whether the contexts are numbers that this agent, or its snapshot, was given as arrays."""
     schema = log.schema.context_schema if isinstance(log.schema, Items) else log.schema
-    if log.context is None or layout.schema == schema:
+    own = layout.schema if layout.labelled is None else layout.labelled.schema
+    if log.context is None or own == schema:
         return False
-    if layout.labelled is not None and not any(layout.labelled.rooms):
+    if layout.labelled is not None and layout.labelled.is_plain and layout.labelled.takes_columns:
         return False  # its labels are the names of its features
     return tuple(log.context.columns) == encoded_names(layout)
 

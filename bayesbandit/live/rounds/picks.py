@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayesbandit.core.checks import SamplerError
+from bayesbandit.core.checks import InputError, SamplerError
 
 Uniform = Callable[[], float]
 
@@ -53,13 +53,14 @@ def ranking(scores: np.ndarray, n: int, uniform: Uniform) -> list[int]:
     return order[np.lexsort((lots, tiers[:contenders]))[:n]].tolist()
 
 
-def ranking_chances(scores: np.ndarray, ranked: list[int]) -> list[float]:
+def ranking_chances(scores: np.ndarray, ranked: list[int], floor: float) -> list[float]:
     """The chance of each ranked arm at its position.
 
     In a draw where it ties with k − 1 others below m better ones, it is at each of the positions
     m + 1 to m + k with chance 1/k.
     """
     scores = _finite(scores)
+    by_draws = 1 - uniform_share(floor, scores.shape[1])
     found = []
     for place, arm in enumerate(ranked):
         own = scores[:, arm, None]
@@ -67,8 +68,25 @@ def ranking_chances(scores: np.ndarray, ranked: list[int]) -> list[float]:
         better = (scores > own + slack).sum(1)
         no_worse = (scores >= own - slack).sum(1)
         can_be_here = (better <= place) & (place < no_worse)
-        found.append(min(float(np.mean(can_be_here / (no_worse - better))), 1.0))
+        found.append(min(floor + by_draws * float(np.mean(can_be_here / (no_worse - better))), 1.0))
     return found
+
+
+def uniform_share(floor: float, arms: int) -> float:
+    """The share of rounds in which a floor has these arms ordered at random, and not by a draw."""
+    if floor * arms > 1 + _TIE:
+        raise InputError(
+            f"a floor of {floor:g} for each of {arms:,} arms adds up to more than 1; lower it to "
+            f"at most {1 / arms:.3g}, or offer fewer arms"
+        )
+    return min(floor * arms, 1.0)
+
+
+def with_floor(chances: np.ndarray, on_offer: np.ndarray, floor: float) -> np.ndarray:
+    """The chances once those rounds are mixed in. The arms lie along the last axis."""
+    counts = on_offer.sum(-1, keepdims=True)
+    uniform_share(floor, int(counts.max()))
+    return np.maximum(1 - floor * counts, 0) * chances + floor * on_offer
 
 
 def _finite(scores: np.ndarray) -> np.ndarray:

@@ -1,37 +1,43 @@
 """From what a user passes (arrays, dicts, DataFrames or nothing) to encoded rounds."""
 
-import datetime
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayesbandit.core.checks import InputError
+from bayesbandit.core.checks import InputError, python_value
 from bayesbandit.data import containers
-from bayesbandit.data.encoding.labelled import Labelled
+from bayesbandit.data.encoding.open_schema import OpenSchema
 from bayesbandit.data.encoding.vocabulary import Vocabulary
+from bayesbandit.data.logs.log import Log
+from bayesbandit.data.structures import as_kept_text, flat, flat_frame
 from bayesbandit.data.tables.sheets import by_column
-from bayesbandit.data.values import as_level, is_missing, number_in
+from bayesbandit.data.values import Declared, as_level, as_text, is_missing, is_number, number_in
 from bayesbandit.live.rounds import availability
 from bayesbandit.live.rounds.encoded import Encoded, of_numbers, with_task
 from bayesbandit.live.rounds.layout import Layout
 
-Row = dict[Hashable, Any]
+Row = dict[str, Any]
 
-_TEXT = frozenset({str})
-_USUAL = (float, np.integer, np.bool_, datetime.date)
-_PLAIN = frozenset({str, float, int, bool, np.float64, type(None)})
+MOST_AT_ONCE = 10**6
+
+_PLAIN = frozenset({str, Declared, float, int, bool, np.float64, type(None)})
 
 
 def one_round(layout: Layout, features: Any) -> Any:
-    """`containers.plain` for the features of one round. A sparse context is a matrix of one row."""
+    """The features of one round, in the containers that the rest of this module reads."""
     converted = containers.plain(features)
-    was_sparse = converted is not features and isinstance(converted, np.ndarray)
-    is_context = was_sparse and layout.arms is not None and converted.shape[:-1] == (1,)
-    return converted[0] if is_context else converted
+    if isinstance(converted, np.ndarray):
+        # A sparse context is a matrix of one row.
+        is_context = converted is not features and layout.arms is not None
+        return converted[0] if is_context and converted.shape[:-1] == (1,) else converted
+    if layout.arms is None:
+        return _arms_of_event(converted) if isinstance(converted, Mapping) else converted
+    row = _as_row(converted)
+    return converted if row is None else row
 
 
 def read(
@@ -59,48 +65,69 @@ def batch_length(features: Any) -> int:
             "choose_batch needs the features of at least one round, in a list; "
             f"got {features!r:.60}"
         )
+    if len(features) > MOST_AT_ONCE:
+        raise InputError(f"a batch may have {MOST_AT_ONCE:,} rounds; got {len(features):,}")
     return len(features)
 
 
-def rows_of(features: Any) -> Any:
-    """Each round's own part of the features of a batch."""
+def rows_of(layout: Layout, features: Any) -> Any:
+    """Each round's own part of the features of a batch, as `one_round` gives it."""
     if isinstance(features, pd.DataFrame):
-        return features.reset_index(drop=True).to_dict("index").values()
-    return features
+        return _rows_in(features)
+    return (
+        features if isinstance(features, np.ndarray) else [one_round(layout, f) for f in features]
+    )
 
 
-def context_to_log(layout: Layout, features: Any) -> dict[str, Any] | None:
-    """What a log should keep of a labelled context: the values that the encoding reads."""
+def context_to_keep(layout: Layout, features: Any) -> Any:
+    """A copy of a round's labelled values, for its log and for an agent that encodes them anew."""
     if layout.arms is None:
+        if layout.labelled is None or not _has_labels(features):
+            return None
+        return (
+            features.copy() if isinstance(features, pd.DataFrame) else list(map(_as_row, features))
+        )
+    if features is not None and type(features) is not dict:
         return None
-    row: Any = {} if features is None else _as_row(features)
-    if row is None:
-        return None
-    columns = getattr(layout.encoder, "columns", None) if layout.encoding else None
-    if columns is not None and tuple(row) != columns:
-        given = by_column(row, columns)
-        row = {name: given[name] for name in given if name in columns}
-    if not (_TEXT.issuperset(map(type, row)) and _PLAIN.issuperset(map(type, row.values()))):
-        row = {str(name): _to_keep(layout, str(name), cell) for name, cell in row.items()}
+    row: Row = features or {}
+    encoding: Any = layout.encoding
+    is_closed = hasattr(encoding, "columns") and not getattr(encoding, "takes_columns", False)
+    if is_closed and tuple(row) != encoding.columns:
+        given = by_column(row, encoding.columns)
+        row = {name: given[name] for name in given if name in encoding.columns}
+    if not _PLAIN.issuperset(map(type, row.values())):
+        row = {name: _to_keep(cell) for name, cell in row.items()}
     return row
 
 
-def labelled_arms(layout: Layout, features: Any) -> pd.DataFrame | list[Row] | None:
-    """A copy of unnamed arms' labelled features, where those may bring new categories."""
-    if layout.arms is not None or layout.labelled is None or not any(layout.labelled.rooms):
-        return None
-    if isinstance(features, pd.DataFrame):
-        return features.copy()
-    return [dict(row) for row in features] if _has_labels(features) else None
+def learnt_from_log(layout: Layout, log: Log) -> Layout:
+    """The layout once it has seen all of a log's contexts, so that its slices are encoded alike."""
+    given = {} if log.context is None else _columns(_flat(log.context))
+    columns = getattr(layout.encoding, "columns", ())
+    if not getattr(layout.encoding, "takes_columns", False):
+        for column in columns:
+            _require_some([column], given, "the log")
+    elif log.ids is None:  # a worker may well have served no keys
+        _require_some(columns, given, "the log")
+    return _learnt(layout, given) if layout.schema is None else layout
 
 
-def _to_keep(layout: Layout, name: str, cell: Any) -> Hashable:
-    """Others than the usual kinds may change later, or in a file, so they are kept as read."""
-    if type(cell) in _PLAIN or isinstance(cell, _USUAL):
+def _require_some(columns: Collection[str], given: Collection[str], what: str) -> None:
+    """An absent column is missing. But values that have none of them are the wrong values."""
+    if columns and not set(columns) & set(by_column(dict.fromkeys(given), columns)):
+        raise InputError(f"{what} lacks {next(iter(columns))!r}; it needs {list(columns)!r:.200}")
+
+
+def _to_keep(cell: Any) -> Any:
+    """A value as JSON can hold it, which also keeps the user from changing it later."""
+    if type(cell) in _PLAIN:
         return cell
     if is_missing(cell):
         return None
-    return number_in(cell) if name in getattr(layout.encoder, "numeric", ()) else as_level(cell)
+    if is_number(cell) and not isinstance(cell, str):
+        value = python_value(cell)
+        return value if type(value) in _PLAIN else number_in(cell)
+    return as_kept_text(cell) if np.iterable(cell) and not isinstance(cell, str) else as_level(cell)
 
 
 def _encoded(layout: Layout, features: Any, leading: tuple[int, ...]) -> tuple[Layout, Any]:
@@ -108,13 +135,10 @@ def _encoded(layout: Layout, features: Any, leading: tuple[int, ...]) -> tuple[L
     is_one_context = layout.arms is not None and not leading
     if features is None:
         _check_can_do_without(layout)
-        if layout.schema is None:
-            return layout, np.zeros((*leading, 0))
         features = {} if is_one_context else pd.DataFrame(index=range(leading[0]))
 
-    row = _as_row(features) if is_one_context else None
-    if row is not None:
-        return _encoded_row(layout, row)
+    if is_one_context and type(features) is dict:
+        return _encoded_row(layout, features)
     if isinstance(features, list | tuple) and any(map(_has_labels, features)):
         if layout.arms is None and leading:
             return _round_by_round(layout, features)
@@ -129,51 +153,88 @@ def _check_can_do_without(layout: Layout) -> None:
         raise InputError(
             "features are missing; for arms without any, name them with Agent(arms=[...])"
         )
-    if layout.schema is None and layout.per_arm and not layout.intercept:
+    if layout.encoding is None and layout.per_arm and not layout.intercept:
         raise InputError("with intercept=False, named arms need a context")
 
 
 def _encoded_row(layout: Layout, row: Row) -> tuple[Layout, np.ndarray]:
     if layout.schema is None and not (layout.labelled and layout.labelled.knows(row)):
         layout = _learnt(layout, {name: [cell] for name, cell in row.items()})
-    return layout, layout.encoder.encode_row(row)
+    encoding = layout.encoding
+    if encoding is None:
+        return layout, np.zeros(0)
+    if not isinstance(encoding, Vocabulary) and tuple(row) != encoding.columns:
+        _require_some(getattr(layout.schema, "columns", ()), row, "the context")
+        row = dict.fromkeys(encoding.columns) | by_column(row, encoding.columns)
+    return layout, encoding.encode_row(row)
 
 
 def _encoded_frame(layout: Layout, frame: pd.DataFrame) -> tuple[Layout, np.ndarray]:
-    if not frame.columns.is_unique:
-        raise InputError(f"got the features {list(frame.columns)}; expected each name once")
+    frame = _flat(frame)
     if layout.schema is None:
-        layout = _learnt(layout, dict(frame.items()))
-    values = layout.encoder.encode(frame)
-    if isinstance(layout.schema, Vocabulary) and not values.any():
-        example = layout.schema.names[0]
-        warnings.warn(f"no arm has any of the agent's features, such as {example!r}", stacklevel=2)
-    return layout, values
+        layout = _learnt(layout, _columns(frame))
+    encoding = layout.encoding
+    if encoding is None:
+        return layout, np.zeros((len(frame), 0))
+    if isinstance(encoding, Vocabulary):
+        values = encoding.encode(frame)
+        if not values.any():
+            example = encoding.names[0]
+            warnings.warn(
+                f"no arm has any of the agent's features, such as {example!r}", stacklevel=2
+            )
+        return layout, values
+    _require_some(getattr(layout.schema, "columns", ()), _columns(frame), "the table")
+    given = by_column(frame, encoding.columns)
+    absent = {name: np.nan for name in encoding.columns if name not in given}
+    return layout, encoding.encode(pd.DataFrame(given | absent, frame.index) if absent else frame)
 
 
 def _round_by_round(layout: Layout, features: Any) -> tuple[Layout, list[Any]]:
-    rounds = []
-    for each in features:
-        layout, values = _encoded(layout, each, ())
-        rounds.append(values)
-    return layout, rounds
+    """The encoding must have seen all the rounds before it encodes the first."""
+    rounds = [one_round(layout, each) for each in features]
+    for each in rounds if layout.schema is None else ():
+        layout, _ = _encoded(layout, each, ())
+    as_it_is = replace(layout, learns=False)
+    return layout, [_encoded(as_it_is, each, ())[1] for each in rounds]
 
 
 def _learnt(layout: Layout, columns: Row) -> Layout:
     """Without a schema, the encoding is learnt as labelled values come."""
-    if not columns and layout.labelled is None:
-        return layout
-    if layout.labelled is None and not layout.learns:
+    has_had_arrays = layout.labelled is None and bool(layout.dim)
+    if has_had_arrays and columns and not layout.learns:
         raise InputError(
             "the agent of this snapshot had seen no labelled features, so it knows no names for "
             "them; pass numbers in the order that it had"
         )
-    labelled = layout.labelled or Labelled.of(columns)
-    if layout.learns:
-        labelled = labelled.learnt(columns)
-    else:
-        labelled.checked(columns)
-    return layout if labelled is layout.labelled else replace(layout, labelled=labelled)
+    if not layout.learns or not (columns or layout.labelled):
+        return layout
+    known = layout.labelled or OpenSchema()
+    is_first = layout.dim is None or has_had_arrays
+    labelled = known.learnt(columns, layout.most_features, is_first)
+    if has_had_arrays and not (labelled.is_plain and len(labelled.names) == layout.dim):
+        raise InputError(
+            f"got the features {list(columns)!r:.200}, but this agent has had arrays of "
+            f"{layout.dim} numbers so far"
+        )
+    most = layout.most_features
+    if layout.grows and labelled.slots != known.slots and labelled.is_full(most):
+        warnings.warn(
+            f"the agent has reached its limit of {most:,} features, and further categories and "
+            "keys will count as none; leave out any column of ids",
+            stacklevel=2,
+        )
+    return layout if labelled is known else replace(layout, labelled=labelled)
+
+
+def _arms_of_event(event: Mapping[Any, Any]) -> Any:
+    """The arms of a context as dsjson has it, each with the features that they share."""
+    context = event.get("c", event)
+    arms = context.get("_multi") if isinstance(context, Mapping) else None
+    if not isinstance(arms, list) or not all(isinstance(arm, Mapping) for arm in arms):
+        return event
+    shared = flat({key: value for key, value in context.items() if key != "_multi"})
+    return [shared | flat(arm) for arm in arms]
 
 
 def _frame_of(features: Any) -> pd.DataFrame:
@@ -185,22 +246,44 @@ def _frame_of(features: Any) -> pd.DataFrame:
     return pd.DataFrame(rows, dtype=object)
 
 
+def _flat(frame: pd.DataFrame) -> pd.DataFrame:
+    frame = frame.set_axis([str(label) for label in frame.columns], axis=1)
+    frame = (
+        flat_frame(frame.reset_index(drop=True), frame.columns)
+        if frame.columns.is_unique
+        else frame
+    )
+    if not frame.columns.is_unique:
+        raise InputError(f"got the features {list(frame.columns)}; expected each name once")
+    return frame
+
+
+def _columns(frame: pd.DataFrame) -> Row:
+    return {str(name): cells for name, cells in frame.items()}
+
+
+def _rows_in(frame: pd.DataFrame) -> list[Row]:
+    """Each row as a dict, in which the cells of pandas' categories are marked as such."""
+    columns = {}
+    for name, cells in _flat(frame).items():
+        columns[str(name)] = values = cells.tolist()
+        if isinstance(cells.dtype, pd.CategoricalDtype):
+            values[:] = [None if is_missing(cell) else Declared(as_text(cell)) for cell in values]
+    rows = zip(*columns.values(), strict=True) if columns else [()] * len(frame)
+    return [dict(zip(columns, row, strict=True)) for row in rows]
+
+
 def _has_labels(value: Any) -> bool:
     first = value[0] if isinstance(value, list | tuple) and value else value
     return isinstance(first, Mapping | pd.Series | pd.DataFrame)
 
 
 def _as_row(features: Any) -> Row | None:
-    """A dict, a Series or a DataFrame of one row as a new dict; otherwise None."""
-    if type(features) is dict:
-        return features.copy()
-    if isinstance(features, np.ndarray):
-        return None
-    if isinstance(features, pd.DataFrame) and len(features) == 1:
-        features = features.astype(object).iloc[0]
-    if not isinstance(features, Mapping | pd.Series):
-        return None
-    row = dict(features.items())
-    if len(row) < len(features):
-        raise InputError(f"got the features {list(features.keys())}; expected each name once")
-    return row
+    """A dict, a Series or a DataFrame of one row as a new, flat dict; otherwise None."""
+    if isinstance(features, pd.DataFrame):
+        return _rows_in(features)[0] if len(features) == 1 else None
+    if isinstance(features, pd.Series):
+        if not features.index.is_unique:
+            raise InputError(f"got the features {list(features.index)}; expected each name once")
+        return flat(features.to_dict())
+    return flat(features) if isinstance(features, Mapping) else None

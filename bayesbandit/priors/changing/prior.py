@@ -153,7 +153,8 @@ class Changing(Prior):
         """The bank after a correction, with the change in its log evidence as its log weights."""
         unchanged = None if part.likelihood.is_quadratic else Expansion(0.0, 0.0)
         statistics = bank.statistics.corrected(correction, unchanged)
-        record = bank.record and bank.record.revised(correction.age, reward=correction.new.reward)
+        _, _, reward, weight = correction.new
+        record = bank.record and bank.record.revised(correction.age, reward=reward, weight=weight)
         bank = self._with_new_units(bank._replace(statistics=statistics, record=record), part)
 
         level = self.first_penalty(bank, part).level

@@ -9,9 +9,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from bayesbandit.core import checks
+from bayesbandit.data.encoding.vocabulary import namespaced
 from bayesbandit.data.logs.note import FINGERPRINT, NOTE
-from bayesbandit.data.logs.vowpal.example import Example, Feature, qualified
+from bayesbandit.data.logs.vowpal.example import Example, Feature
 from bayesbandit.data.logs.vowpal.text import label_fields
+from bayesbandit.data.structures import leaves
 from bayesbandit.data.tables.loading import json_lines
 from bayesbandit.data.tables.skipped import Skipped
 from bayesbandit.data.values import as_number
@@ -119,21 +121,14 @@ def _saved_features(record: dict[str, Any]) -> Iterator[Feature]:
             yield name, as_number(name, value)
 
 
-def _features(record: dict[str, Any], namespace: str = "") -> Iterator[Feature]:
-    """Objects and arrays open a namespace, text is an indicator, and keys with _ are skipped."""
-    for key, value in getattr(record, "pairs", record.items()):
-        if key == "_text" and isinstance(value, str):
-            for word in value.split():
-                yield qualified(namespace, word), 1.0
-        elif key.startswith("_") or value is None:
+def _features(record: dict[str, Any]) -> Iterator[Feature]:
+    """Text is an indicator, and keys that start with _ are skipped."""
+    pairs = getattr(record, "pairs", record.items())
+    for path, cell in leaves(_Object([pair for pair in pairs if pair[0] != "_multi"])):
+        if any(str(key).startswith("_") and key != "_text" for key in path):
             continue
-        elif isinstance(value, dict):
-            yield from _features(value, key)
-        elif isinstance(value, list):
-            for position, entry in enumerate(value):
-                named = entry if isinstance(entry, dict) else {str(position): entry}
-                yield from _features(named, key)
-        elif isinstance(value, str):
-            yield qualified(namespace, f"{key}={value}"), 1.0
-        else:
-            yield qualified(namespace, key), as_number(key, value)
+        for name, value in namespaced(path, cell):
+            if isinstance(value, str):
+                yield f"{name}={value}", 1.0
+            elif value is not None:
+                yield name, as_number(name, value)

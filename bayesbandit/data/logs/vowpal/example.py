@@ -34,8 +34,3 @@ class Example:
         if probability is not None:
             chance = as_number("probability", probability)
             self.info["probability"] = checks.number("a probability", chance, above=0, most=1)
-
-
-def qualified(namespace: str, name: str) -> str:
-    """A feature's full name, as Vowpal Wabbit prints it."""
-    return f"{namespace}^{name}" if namespace else name

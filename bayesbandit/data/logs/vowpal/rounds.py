@@ -90,7 +90,7 @@ def read_vowpal(file: LoadedFile) -> Log:
         if not notes:
             return _foreign_log(rounds)
         with blaming_note():
-            return _saved_log(rounds, _common_note(notes))
+            return _saved_log(rounds, _common_note(notes)).without_repeats()
 
 
 def _common_note(notes: list[dict[str, Any]]) -> dict[str, Any]:

@@ -20,7 +20,8 @@ import re
 import warnings
 from collections.abc import Iterator
 
-from bayesbandit.data.logs.vowpal.example import Example, Feature, qualified
+from bayesbandit.data.encoding.vocabulary import qualified
+from bayesbandit.data.logs.vowpal.example import Example, Feature
 from bayesbandit.data.tables.loading import open_text
 from bayesbandit.data.tables.skipped import Skipped
 from bayesbandit.data.values import as_number
