@@ -20,6 +20,7 @@ DECIMAL_POINT = r"[-+]?([1-9]\d{0,2}(,\d{3})+|\d+)(\.\d+)?([eE][-+]?\d+)?"  # 1,
 
 _WITH_OWN_MISSING = (float, np.floating, np.datetime64, np.timedelta64, Decimal)
 _TRUTHS = {"true": True, "false": False}
+_UNWRITABLE = re.compile("[\\x00\\ud800-\\udfff]")
 _LINE_END = re.compile(r"\r\n?")
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d:\d\d)(\.0+)?")
 _PLAIN_NUMBER = re.compile(r"\s*[-+]?(0|[1-9]\d*|(?=\.\d))(\.\d*)?([eE][-+]?\d+)?\s*")
@@ -91,13 +92,19 @@ def as_text(cell: Any) -> str:
     return str(cell)
 
 
+def writable(text: str) -> str:
+    """Text with U+FFFD for what no file of text holds: a zero byte, or half of a cut emoji."""
+    return text if text.isprintable() else _UNWRITABLE.sub("\ufffd", text)
+
+
 def as_level(cell: Any) -> str:
     """A category's text, without what depends on the program that wrote it.
 
     >>> [as_level(cell) for cell in (" EU ", "TRUE", pd.Timestamp("2024-05-17"))]
     ['EU', 'True', '2024-05-17']
     """
-    text = as_text(float(cell) if isinstance(cell, np.floating) else cell).strip()
+    text = as_text(float(cell) if isinstance(cell, np.floating) else cell)
+    text = writable(text).strip()
     text = unicodedata.normalize("NFC", _LINE_END.sub("\n", text))  # macOS may split é in two
     if moment := _MOMENT.fullmatch(text):
         return f"{moment[1]} {moment[2]}".removesuffix(" 00:00:00")

@@ -183,9 +183,12 @@ class Agent:
                 *policy._copy(), None, None, policy.policy, arguments.get("seed")
             )
 
-        own = policy.policy if isinstance(policy, Agent) else policy
+        if isinstance(policy, Agent) and ledger_file.exists(Path(path).expanduser()):
+            raise InputError(f"{path} holds an agent already; give the copy a new path")
         agent = cls.__new__(cls)
-        agent._hold(opening.opened(path, None if policy is None else make, own, model, arguments))
+        agent._hold(
+            opening.opened(path, None if policy is None else make, policy, model, arguments)
+        )
         agent._commit()
         return agent
 
@@ -428,8 +431,8 @@ class Agent:
         Each keeps `default_reward`, or without one is dropped with a warning. `time` stands for
         now, when history is replayed.
         """
-        if isinstance(older_than, datetime.timedelta):
-            older_than = older_than.total_seconds()
+        if isinstance(older_than, datetime.timedelta | np.timedelta64):
+            older_than = pd.Timedelta(older_than).total_seconds()
         age = checks.number("older_than", older_than, least=0)
         is_all = time is None and not age  # also those whose times lie ahead of this clock
         return learning.expire(self._state, np.inf if is_all else checked.seconds_of(time) - age)
@@ -587,7 +590,7 @@ class Agent:
         """Open a file written by `save`, in this release or an earlier one.
 
         Args:
-            path: The file, or a binary file object. The file of `open` opens with `open`.
+            path: The file, or a binary file object.
             model: Your own model or `bb.regression`, if the policy had one. A recipe is in the file
                 with its settings, and is replaced only if it is given here again.
             policy: The whole policy, if it is your own or holds your own prior or kernel. It may

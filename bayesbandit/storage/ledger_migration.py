@@ -62,6 +62,7 @@ def from_version_3(old: Header, arrays: Arrays, path: Path | None) -> Header:
         answered_to=max(answered, default=0),
         logged_to=len(rows) - ledger["pending"] - ledger["rewarded"],
         lost_from_log=ledger["forgotten"],
+        taught=int(any(row["rounds"] is not None for row in rows)),
         old_ids=len(arrays["taken"]),
     )
     with closing(ledger_file.temporary()) as database:

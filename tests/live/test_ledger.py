@@ -170,14 +170,40 @@ def test_a_log_corrects_rewards_and_an_old_one_does_not_undo_that(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:.*times as large")
-def test_a_wrong_figure_leaves_no_trace_in_the_answers():
+@pytest.mark.parametrize("is_warm", [False, True])
+def test_a_wrong_figure_leaves_no_trace_in_the_answers(is_warm):
     rewards = np.arange(300) % 7 == 0
     clean, wrong = new_agent(), new_agent()
     for agent, first in (clean, 1), (wrong, 1e12):
-        decisions = agent.choose_batch([{}] * 300, ids=range(300))
+        if is_warm:
+            agent.fit(None, ARMS * 50, rewards[:100])
+        agent.add_arm("c")
+        decisions = agent.choose_batch([{"new": 1}] * 300, ids=range(300))
         agent.update_batch(decisions, [first, *rewards[1:]])
+    too_late = reloaded(wrong).fit(None, ["a"], [1])
+    with pytest.raises(bb.InputError, match="too large"):
+        too_late.correct(0, 1)
+    wrong = reloaded(wrong)
     wrong.correct(0, 1)
-    pd.testing.assert_frame_equal(wrong.predict(), clean.predict())
+    pd.testing.assert_frame_equal(wrong.predict({"new": 1}), clean.predict({"new": 1}))
+
+
+def test_a_log_without_ids_counts_once_if_it_has_times():
+    frame = pd.DataFrame({"arm": ARMS * 5, "reward": 1, "time": range(10)})
+    agent = new_agent().fit(bb.read_log(frame)).fit(bb.read_log(frame.assign(time=range(10, 20))))
+    with pytest.warns(UserWarning, match="fitted before"):
+        assert agent.fit(bb.read_log(frame)).rounds == 20
+
+
+def test_a_correction_by_id_is_for_the_latest_decision_and_keeps_its_weight():
+    agent = new_agent()
+    for weight in (1, 5):
+        agent.update(agent.choose({"x": 1}, id="visitor", available=["a"]), 10, weight)
+    refund = pd.DataFrame({"id": ["visitor"], "arm": "a", "reward": 2})
+    log = agent.fit(bb.read_log(refund, id="id")).to_log()
+    assert (log.rewards.tolist(), log.weights.tolist()) == ([10, 2], [1, 5])
+    with pytest.raises(bb.InputError, match="lacks 'x'"):
+        agent.fit(bb.read_log(refund.assign(id="mistyped"), id="id"))
 
 
 def test_a_policy_that_cannot_correct_learns_its_rounds_anew_if_it_has_them_all():
@@ -276,7 +302,7 @@ def test_times_come_in_any_form_and_order_the_log():
     assert agent.expire(older_than=datetime.timedelta(hours=1), time=noon) == 2
     assert agent.expire(older_than=3600) == 6
     assert (agent.to_log().time - seconds).tolist() == [-DAY] * 2 + [0] * 5 + [DAY]
-    for bad in ("noon", np.nan, pd.NaT, True, [1]):
+    for bad in ("noon", np.nan, pd.NaT, True, [1], 1000 * seconds):
         with pytest.raises(bb.InputError, match="time"):
             agent.choose(time=bad)
     assert agent.pending == []

@@ -163,11 +163,23 @@ def test_arguments_may_be_repeated_and_settings_changed_but_not_what_was_learnt_
             agent.save(path)
 
 
+def test_items_may_come_in_another_order_but_not_with_other_features(path):
+    items = pd.DataFrame({"arm": ["a", "b", "c"], "price": [2.0, 3.0, 4.5]})
+    for same in (items, items[::-1]):
+        bb.Agent.open(path, bb.LinTS(), items=same).close()
+    with pytest.raises(bb.InputError, match="other items"):
+        bb.Agent.open(path, items=items.assign(price=2 * items.price))
+
+
 def test_a_saved_agent_moves_into_a_file(path):
     saved = bb.Agent(bb.LinTS(), arms=ARMS)
     play(saved, 20)
     waiting = saved.choose(CONTEXT)
     bb.Agent.open(path, saved).close()
+    with pytest.raises(bb.InputError, match="holds an agent already"):
+        bb.Agent.open(path, saved)
+    with pytest.raises(bb.InputError, match=r"Agent\.open"):
+        bb.Agent.load(path)
     with bb.Agent.open(path) as agent:
         for each in (agent, saved):
             each.update(waiting, 1)

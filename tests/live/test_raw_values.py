@@ -107,11 +107,13 @@ def test_every_way_in_gives_the_same_features(tmp_path):
         (["10115", "SW1A", "10115"], ["c", "c=SW1A", "c=10115"]),
         ([10115, "SW1A"], ["c", "c=SW1A"]),
         (["1.1", "1.10", "1.1"], ["c", "c=1.10", "c=1.1"]),
-        ([None, "NA", "EU", "NA"], ["c=EU", "c=NA"]),
+        ([None, "NA", "EU", "NA"], ["c=NA", "c=EU"]),
         ([30, "", "NA", np.nan], ["c", "c is missing"]),
         (["$12.50", "$3"], ["c"]),
         (["new", ["new", "sale"], []], ["c=new", "c=sale"]),
-        ([[3, 17], [17]], ["c=17"]),
+        ([[3, 17], [17]], ["c.0", "c.1", "c=17"]),
+        (["NA", None], ["c=NA"]),
+        (["NA", 0.5], ["c", "c is given"]),
         ([f"user{number}" for number in range(100)], [f"c=user{number}" for number in range(20)]),
     ],
 )
@@ -120,6 +122,29 @@ def test_a_column_follows_what_it_turns_out_to_hold(cells, names):
     for cell in cells:
         layout, _ = reading.read_features(layout, {"c": cell}, None)
     assert list(layout.labelled.schema.names) == names
+
+
+@pytest.mark.parametrize(
+    "cells", [["10115", "SW1A"], ["1.1", "1.10"], [[7, 12], [7]], ["a", "cut \ud83d", "a\0b"]]
+)
+def test_a_worker_serves_and_logs_what_its_agent_would_take(cells, tmp_path):
+    agent = bb.Agent(bb.Uniform(), arms=ARMS)
+    worker = agent.snapshot(example=[{"c": cells[0]}] * 2)
+    contexts = [{"c": cell} for cell in cells]
+    worker.to_log(list(map(worker.choose, contexts)), [1] * len(cells), tmp_path / "log.csv")
+    agent.fit(bb.read_log(tmp_path / "log.csv"))
+    assert len(np.unique(encoded(agent, contexts), axis=0)) == len(cells)
+
+
+@pytest.mark.parametrize("as_log", [False, True])
+def test_a_served_decision_is_not_lost_to_a_value_that_the_learner_cannot_read(as_log):
+    agent = bb.Agent(bb.Uniform(), arms=ARMS)
+    worker = agent.snapshot(example={})
+    agent.update(worker.choose({"age": 30}), 1)
+    served = [worker.choose({"age": "unknown"})]
+    with pytest.warns(UserWarning, match="counts as missing"):
+        agent.fit(worker.to_log(served, [1])) if as_log else agent.update_batch(served, [1])
+    assert agent.to_log().features().tolist() == [[0, 1], [0, 0]]  # its age, and whether it has one
 
 
 def test_pandas_categories_are_categories_by_every_way(tmp_path):

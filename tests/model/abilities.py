@@ -58,7 +58,12 @@ def use_every_ability(policy, likelihood):
     loaded = bb.Agent.load(file, policy=policy)
 
     def arms_chosen(each):
-        return [each.choose(CONTEXT, available=ARMS, task=0).arm for _ in range(40)]
+        arms = []
+        for _ in range(40):
+            decision = each.choose(CONTEXT, available=ARMS, task=0)
+            each.retract(decision)  # or its silence would count against its arm
+            arms.append(decision.arm)
+        return arms
 
     arms = arms_chosen(agent)
     assert arms_chosen(loaded) == arms

@@ -23,6 +23,7 @@ from bayesbandit.data.encoding.dates import Calendar, has_time
 from bayesbandit.data.encoding.lists import Tags, Vector
 from bayesbandit.data.encoding.schema import FEWEST_SIGHTINGS, Encoder
 from bayesbandit.data.structures import as_list
+from bayesbandit.data.tables.cells import LEAST_DIFFERENT_NUMBERS, LEAST_SHARE_OF_NUMBERS
 from bayesbandit.data.values import (
     Declared,
     as_level,
@@ -87,8 +88,14 @@ def grown(column: Column, cells: Any, room: int, is_first: bool) -> Column:
     values = list(cells)
     filled = [cell for cell in values if not is_missing_number(cell) and as_list(cell) != []]
     new = column
-    if not new.encoders and filled:
-        new = _started(new, filled, is_declared, is_first)
+    levels = _levels_of(column)
+    has_only_markers = bool(levels) and all(map(is_missing_number, levels))
+    if filled and (has_only_markers or not column.encoders):
+        started = _started(Column(column.name), filled, is_declared, is_first)
+        is_text = started.one(Category) is not None
+        new = column if has_only_markers and is_text else started
+    elif not column.encoders and not all(is_blank(cell) or as_list(cell) == [] for cell in values):
+        new = column.changed(None, Category(column.name, ()))  # "NA", until numbers come
     if new.one(Category) is None and new.encoders:
         new = _widened(new, filled, is_declared)
     if new.one(Category) is None and new.encoders and len(filled) < len(values):
@@ -99,6 +106,12 @@ def grown(column: Column, cells: Any, room: int, is_first: bool) -> Column:
         return column
     new = _with_levels(new, values, room)
     return new if new.names else column
+
+
+def _levels_of(column: Column) -> tuple[str, ...]:
+    """The levels of a column that has only ever held categories."""
+    first = column.encoders[0] if column.encoders else None
+    return first.levels if isinstance(first, Category) else ()
 
 
 def _started(column: Column, filled: list[Any], is_declared: bool, is_first: bool) -> Column:
@@ -112,7 +125,8 @@ def _started(column: Column, filled: list[Any], is_declared: bool, is_first: boo
     encoder: Encoder | None
     if is_declared or any(isinstance(cell, Declared) for cell in filled):
         encoder = None
-    elif all(map(is_number, filled)) and not _are_spelt_apart(filled):
+    elif _are_mostly_numbers(filled):
+        filled = list(filter(is_number, filled))
         typical = float(np.median([number_in(cell) for cell in filled]))
         encoder = Number(name, typical=typical) if is_first else Number(name, mean=typical)
         numbers = [number_in(cell) for cell in filled if not isinstance(cell, str)]
@@ -138,7 +152,9 @@ def _widened(column: Column, filled: list[Any], is_declared: bool) -> Column:
     if isinstance(first, Vector):
         odd = [each for each in map(as_list, filled) if not first.fits(each)]
         are_tags = odd and all(each and not lists.has_fractions(each) for each in odd)
-        return column.changed(first, Tags(name, ())) if are_tags else column
+        # The entries stay features, so nothing that was learnt of them is lost.
+        both = replace(first, is_lenient=True), Tags(name, ())
+        return column.changed(first, *both) if are_tags else column
 
     assert isinstance(first, Number)
     words = [cell for cell in filled if not is_number(cell) or isinstance(cell, Declared)]
@@ -194,6 +210,15 @@ def _is_new(category: Category, cell: Any) -> bool:
     return not (
         is_blank(cell) or category.has_level(as_text(cell)) or category.has_level(as_level(cell))
     )
+
+
+def _are_mostly_numbers(cells: list[Any]) -> bool:
+    """As in a file, a few words do not turn many different measurements into categories."""
+    numbers = list(filter(is_number, cells))
+    if len(numbers) == len(cells):
+        return not _are_spelt_apart(cells)
+    is_varied = len(set(numbers)) >= LEAST_DIFFERENT_NUMBERS
+    return is_varied and len(numbers) >= LEAST_SHARE_OF_NUMBERS * len(cells)
 
 
 def _are_spelt_apart(cells: list[Any]) -> bool:

@@ -18,11 +18,15 @@ _SEPARATORS = "|;,"
 
 @dataclass(frozen=True)
 class Vector:
-    """Lists of numbers of one length, each standardised. A missing one takes the means."""
+    """Lists of numbers of one length, each standardised. A missing one takes the means.
+
+    If the column has turned out to hold tags, `is_lenient` lets other lists count as missing.
+    """
 
     column: str
     means: tuple[float, ...]
     scales: tuple[float, ...]
+    is_lenient: bool = False
 
     @classmethod
     def fit(cls, column: str, lists: list[list[Any]]) -> Self:
@@ -44,7 +48,8 @@ class Vector:
 
     def encode_cell(self, cell: Any) -> list[float]:
         entries = as_list(cell)
-        if not entries and (entries is not None or is_missing_number(cell)):
+        is_missing = not entries and (entries is not None or is_missing_number(cell))
+        if is_missing or (self.is_lenient and not self.fits(entries)):
             return [0.0] * len(self.means)
         values = np.array(entries, float) if self.fits(entries) else np.array(np.inf)
         if (np.abs(values) > LARGEST).any():

@@ -34,8 +34,8 @@ _NUMBER_LIKE = r"[-+−($€£\s]*[\d.,'’\s]*\d([eE][-+]?\d+)?[-)%$€£\s]*" 
 _DATE_OR_VERSION = r"\d+\.\d+\.\d"
 
 # A column is meant to hold numbers if it has this many different values, and this share look so.
-_LEAST_DIFFERENT_NUMBERS = 10
-_LEAST_SHARE_OF_NUMBERS = 0.9
+LEAST_DIFFERENT_NUMBERS = 10
+LEAST_SHARE_OF_NUMBERS = 0.9
 # Among numbers, text in at most this share of the cells is more likely a slip than a category.
 _MOST_SHARE_OF_SLIPS = 0.05
 
@@ -269,7 +269,7 @@ def _with_plain_marks(
 def _check_text_is_meant(column: pd.Series, values: pd.Series, is_text: NDArray[np.bool_]) -> None:
     """One typo must not turn a column of measurements into categories."""
     number_like = values.str.fullmatch(_NUMBER_LIKE) & ~values.str.match(_DATE_OR_VERSION)
-    if len(values) >= _LEAST_DIFFERENT_NUMBERS and number_like.mean() >= _LEAST_SHARE_OF_NUMBERS:
+    if len(values) >= LEAST_DIFFERENT_NUMBERS and number_like.mean() >= LEAST_SHARE_OF_NUMBERS:
         raise InputError(
             f"{locate(column, is_text)}, in what looks like a column of numbers; "
             "write plain numbers such as -1234.5 and leave missing cells blank, or drop the column"

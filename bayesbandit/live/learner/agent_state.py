@@ -39,8 +39,8 @@ class AgentState:
     Attributes:
         player: None until the first features give the state its sizes.
         lineage: Marks its own decisions, and those of its saves and copies.
-        has_all_rounds: Whether every round that the policy has learnt is in the ledger, so that it
-            could learn them all anew.
+        has_all_rounds: Whether every round that the policy has learnt is in the ledger or its base,
+            so that it could learn them all anew.
         seen: The fingerprints of logs' rows that it has learnt from.
         notes: Warnings that wait for the end of the call, as those of `alerts` do.
         lessons: What the policy has been taught in this call, if the ledger is durable.
@@ -115,7 +115,9 @@ class AgentState:
             default_reward=default
             if default is None
             else self.checked_reward("default_reward", default),
-            floor=checks.number("floor", given.floor, least=0, most=1),
+            floor=checks.number(
+                "floor", 0 if given.floor is None else given.floor, least=0, most=1
+            ),
             seed=checks.seed(given.seed),
         )
 

@@ -196,7 +196,9 @@ def _first_offer(layout: Layout, example: Any) -> tuple[Layout, Offer]:
     if example is None:
         dim = len(layout.input_names)
         example = np.zeros((1, dim) if layout.arms is None else dim)
-    layout, encoded = reading.read_features(layout, example, rounds=None)
+    is_several = layout.arms is not None and reading.has_labelled_rows(example)
+    layout, encoded = reading.read_features(layout, example, len(example) if is_several else None)
+    encoded = encoded.rows(0) if is_several else encoded
     task = None if layout.tasks is None else np.array(0)
     return layout, offers.of(layout, encoded._replace(task=task))
 

@@ -40,12 +40,19 @@ def fit_log(agent: AgentState, log: Log) -> None:
     if log.ids is not None:
         logs.take(agent, log)
         return
+    # Without times, a log that looks like an earlier one may well be of other rounds.
+    digest = None if log.time is None or not len(log) else logs.digest(log)
+    if digest is not None and agent.ledger.has_hash(digest):
+        agent.notes.append(f"skipped all {len(log):,} rows, since this log has been fitted before")
+        return
     layout = log_rows.adopted(agent.layout, log)
     arms = log_rows.checked_arms(layout, log)
     rows = np.arange(len(log)) if agent.traits.follows_time else log.learning_order()
     _fit_rows(agent, layout, log[rows], arms[rows])
     _note_recent(agent, arms[arms >= 0], log.rewards[arms >= 0])
     agent.seen = np.union1d(agent.seen, log.fingerprints)
+    if digest is not None:
+        agent.ledger.add_hash(digest)
 
 
 def rows_seen(agent: AgentState, log: Log) -> int:

@@ -4,7 +4,6 @@ A durable file holds a checkpoint of the agent, and the lessons that its policy 
 call is one transaction. If one fails half way, the agent in memory is read again from the file.
 """
 
-import io
 import itertools
 import os
 import weakref
@@ -20,12 +19,11 @@ from bayesbandit.live.ledger.ledger import Ledger
 from bayesbandit.live.ledger.records import Change
 from bayesbandit.live.rounds import layout_saving
 from bayesbandit.live.rounds.decisions import Clock
-from bayesbandit.storage import agent_file, ledger_file
+from bayesbandit.storage import ledger_file
 from bayesbandit.storage.agent_file import Contents
 
 LESSONS_PER_CHECKPOINT = 10_000
 
-_PART_BYTES = 2**26  # SQLite takes no value over 1 GB
 _FEWEST_BETWEEN_PRUNINGS = 10_000
 _GROWTH_BETWEEN_PRUNINGS = 1.05  # each reads the whole table
 
@@ -71,10 +69,8 @@ class DurableKeeper(Keeper):
         self._written_layout = agent.layout
 
     @classmethod
-    def created(cls, agent: AgentState, path: Path, lock: Any, facts: dict[str, Any]) -> Self:
+    def created(cls, agent: AgentState, path: Path, lock: Any) -> Self:
         """Move an agent that nobody else holds into a new file."""
-        for name, value in facts.items():
-            agent.ledger.set_fact(name, value)
         _write_checkpoint(agent)
         agent.ledger.commit()
         ledger_file.create(path, agent.ledger.database)
@@ -119,8 +115,9 @@ class DurableKeeper(Keeper):
 
 def checkpoint_of(ledger: Ledger) -> Contents:
     """The last checkpoint, with the encoding and the turn of the last call."""
-    parts = ledger.ask("SELECT bytes FROM checkpoint ORDER BY part")
-    contents = agent_file.read(io.BytesIO(b"".join(part for (part,) in parts)))
+    contents = saving.stored(ledger, "checkpoint")
+    if contents is None:
+        raise InputError("this ledger has no checkpoint of an agent")
     contents.header["layout"] |= ledger.fact("layout") or {}
     contents.header["turns"] = ledger.tally["turns"]
     return contents
@@ -143,13 +140,10 @@ def resumed(
 
 
 def _write_checkpoint(agent: AgentState) -> None:
-    ledger, file = agent.ledger, io.BytesIO()
-    agent_file.write(file, saving.contents_of(agent))
-    for table in "checkpoint", "lessons", "facts WHERE name = 'layout'":
+    ledger = agent.ledger
+    saving.store(agent, "checkpoint")
+    for table in "lessons", "facts WHERE name = 'layout'":
         ledger.execute(f"DELETE FROM {table}")
-    for start in range(0, file.tell(), _PART_BYTES):
-        part = file.getbuffer()[start : start + _PART_BYTES]
-        ledger.execute("INSERT INTO checkpoint (bytes) VALUES (?)", [part])
     ledger.tally["lessons"], ledger.tally["turns"] = 0, agent.turns
     agent.lessons, agent.needs_checkpoint = [], False
 

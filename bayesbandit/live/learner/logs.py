@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from bayesbandit.live.ledger.records import (
     Change,
     Record,
 )
-from bayesbandit.live.rounds import log_making, log_rows
+from bayesbandit.live.rounds import log_making, log_rows, reading
 from bayesbandit.live.rounds.decisions import Id
 from bayesbandit.live.rounds.layout import Layout
 from bayesbandit.live.rounds.learnt_rows import MOST_KEPT
@@ -55,23 +56,24 @@ def take(agent: AgentState, log: Log) -> None:
     """Learn the rows that are new to the ledger, and correct those whose rewards differ."""
     rows = log.without_repeats()
     # Given again, as after a crash, a log must not undo the corrections that have come since.
-    may_correct = not agent.ledger.has_hash(_digest(log))
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    may_correct = not agent.ledger.has_hash(digest(log))
     new_rows, changes = [], []
     for row, identity in enumerate(_identities(agent.layout, rows)):
         record = _record_of(agent.ledger, identity)
         if record is not None:
-            changes += _change(agent, record, rows.rewards[row], weights[row], may_correct)
+            weight = (record.weight or 1.0) if rows.weights is None else rows.weights[row]
+            change = _change(agent, record, rows.rewards[row], weight, may_correct)
+            if change and record.state == REWARDED and rows.context is not None:
+                _require_same_time(record, identity)
+            changes += change
         elif not receiving.was_taken_long_ago(agent.ledger, *identity[:2]):
             new_rows.append(row)
     agent.ledger.next_number(len(new_rows))
     # A correction needs no context, so only the new rows must suit the agent's encoding.
-    new = rows[new_rows]
-    if new_rows:
-        log_rows.checked_arms(log_rows.adopted(agent.layout, new), new)
+    new = _checked(agent, rows[new_rows]) if new_rows else None
 
     teaching.apply(agent, agent.layout, changes, log.rewards)
-    if new_rows:
+    if new is not None:
         _take_new(agent, new, log.rewards)
     silence.catch_up(agent)
     _remember(agent, log)
@@ -113,7 +115,9 @@ def _identities(layout: Layout, log: Log) -> list[Identity]:
 def _record_of(ledger: Ledger, identity: Identity) -> Record | None:
     id_, position, arm, seconds = identity
     namesakes = ledger.with_key(id_)
-    if namesakes and seconds is not None and namesakes[0].entry.time != seconds:
+    if namesakes and seconds is None and len(namesakes) == 1:
+        namesakes = [ledger.newest(id_) or namesakes[0], *namesakes]  # the id may have been reused
+    elif namesakes and seconds is not None and namesakes[0].entry.time != seconds:
         namesakes = ledger.with_key(receiving.alias_of(id_, seconds)) or namesakes
     in_its_place = [
         each for each in namesakes if not position or each.entry.position in (0, position)
@@ -128,6 +132,24 @@ def _record_of(ledger: Ledger, identity: Identity) -> Record | None:
             "log without id="
         )
     return None
+
+
+def _require_same_time(record: Record, identity: Identity) -> None:
+    """Two workers that both count from 1 must not overwrite each other's rewards."""
+    id_, *_, seconds = identity
+    if record.entry.served and seconds is not None and abs(seconds - record.entry.time) > 1e-6:
+        raise InputError(
+            f"the id {id_!r} stands for a decision at another time than in this log; give each "
+            "decision an id of its own, or to correct rewards read the log without its contexts"
+        )
+
+
+def _rewarded(agent: AgentState, record: Record, reward: float, weight: float) -> Record:
+    """A log that has the default for an open decision may only have known of no click yet."""
+    new = record.with_reward(float(reward), float(weight), None)
+    if record.state in (NEW, *PENDING) and (reward, weight) == (agent.settings.default_reward, 1):
+        return new._replace(state=EXPIRED, expiry=agent.ledger.tally["expiries"] + 1)
+    return new
 
 
 def _change(
@@ -145,11 +167,19 @@ def _change(
         if is_same or not may_correct:
             return []
         learning.require_round(agent, record)
-    new = record.with_reward(float(reward), float(weight), None)
-    if record.state in PENDING and (reward, weight) == (agent.settings.default_reward, 1):
-        # The log may only have known of no click yet, so one may still come.
-        new = new._replace(state=EXPIRED, expiry=agent.ledger.tally["expiries"] + 1)
-    return [Change(record, new)]
+    return [Change(record, _rewarded(agent, record, reward, weight))]
+
+
+def _checked(agent: AgentState, log: Log) -> Log:
+    layout = log_rows.adopted(agent.layout, log)
+    try:
+        log_rows.checked_arms(layout, log)
+    except InputError:
+        if log.context is None or layout.labelled is None:
+            raise
+        log = replace(log, context=reading.without_misfits(layout, log.context))
+        log_rows.checked_arms(layout, log)
+    return log
 
 
 def _take_new(agent: AgentState, log: Log, to_check: np.ndarray) -> None:
@@ -164,7 +194,7 @@ def _take_new(agent: AgentState, log: Log, to_check: np.ndarray) -> None:
         changes = []
         for place, entry in enumerate(entries):
             record = Record(agent.ledger.next_number(1) + place, entry, NEW)
-            changes.append(Change(record, record.with_reward(rewards[place], weights[place], None)))
+            changes.append(Change(record, _rewarded(agent, record, rewards[place], weights[place])))
         read = part.layout.with_origin_of(agent.layout)
         teaching.apply(agent, read, changes, to_check if part.rows.start == 0 else None)
         agent.ledger.commit_if_due()
@@ -172,17 +202,20 @@ def _take_new(agent: AgentState, log: Log, to_check: np.ndarray) -> None:
 
 def _remember(agent: AgentState, log: Log) -> None:
     """The ledger knows these rows by their ids. A snapshot gets a sample of their fingerprints."""
-    agent.ledger.add_hash(_digest(log))
+    agent.ledger.add_hash(digest(log))
     bound = agent.seen[MOST_KEPT - 1] if len(agent.seen) >= MOST_KEPT else np.iinfo(np.uint64).max
     agent.seen = np.union1d(
         agent.seen, np.sort(log.fingerprints[log.fingerprints < bound])[:MOST_KEPT]
     )
 
 
-def _digest(log: Log) -> int:
-    """One number for all of a log's ids, rewards and weights, in any order and any kind of file."""
-    assert log.ids is not None
-    hashes = fingerprints.of_column("id", np.array([str(id_) for id_ in log.ids], object))
+def digest(log: Log) -> int:
+    """One number for all of a log's rows, in any order and any kind of file."""
+    if log.ids is None:
+        assert log.time is not None
+        hashes = np.add(log.fingerprints, fingerprints.of_times(log.time))
+    else:
+        hashes = fingerprints.of_column("id", np.array([str(id_) for id_ in log.ids], object))
     for values in log.rewards, np.ones(len(log)) if log.weights is None else log.weights:
         hashes = fingerprints.mix(hashes + values.astype(float).view(np.uint64))
     return int(hashes.sum(keepdims=True).view(np.int64)[0])

@@ -11,11 +11,13 @@ from typing import Any
 from bayesbandit.core import checks, files
 from bayesbandit.core.checks import InputError
 from bayesbandit.core.policy import require
+from bayesbandit.data.encoding.columns import Number
+from bayesbandit.data.encoding.items import Items
 from bayesbandit.live.learner import keeping
 from bayesbandit.live.learner.agent_state import AgentState, Settings
 from bayesbandit.live.learner.keeping import DurableKeeper
 from bayesbandit.live.ledger.ledger import Ledger
-from bayesbandit.live.rounds import layout_saving, picks
+from bayesbandit.live.rounds import picks
 from bayesbandit.live.rounds.layout import Layout
 from bayesbandit.storage import ledger_file, specs
 
@@ -45,7 +47,8 @@ def opened(
             keeper = DurableKeeper(_resumed(ledger, path, policy, model, arguments), path, lock)
         else:
             agent = with_settings(make(), arguments)
-            keeper = DurableKeeper.created(agent, path, lock, {"made_with": _digest(arguments)})
+            agent.ledger.set_fact("made_with", _digests(agent.layout))
+            keeper = DurableKeeper.created(agent, path, lock)
         on_failure.pop_all()
     return keeper
 
@@ -73,44 +76,59 @@ def with_settings(agent: AgentState, arguments: dict[str, Any]) -> AgentState:
 def _resumed(ledger: Ledger, path: Path, policy: Any, model: Any, arguments: Any) -> AgentState:
     with ledger_file.reading(path):
         contents = keeping.checkpoint_of(ledger)
-        saved, seed = contents.header["policy"], contents.header["settings"]["seed"]
-        if policy is not None and _without_sampler(
-            specs.describe(policy, whole=True)
-        ) != _without_sampler(saved):
-            raise InputError(
-                f"{path} holds an agent with another policy than {policy!r}; leave the policy out, "
-                "or open a new file and fit that on this agent's log"
-            )
-        new_seed = checks.seed(arguments.get("seed", seed))
-        agent = keeping.resumed(
-            contents, ledger, path, model, policy, None if new_seed == seed else new_seed
-        )
-
-    others = {name: arguments[name] for name in LAYOUT_DEFAULTS if name in arguments}
-    has_present_arms = others.keys() == {"arms"} and list(others["arms"] or ()) == list(
-        agent.layout.positions
-    )
-    if others and not has_present_arms and _digest(arguments) != ledger.fact("made_with"):
-        raise InputError(
-            f"the agent in {path} was made with other {' or '.join(others)}; leave those out to "
-            "resume it, and change its arms with add_arm and remove_arm"
-        )
-    agent.needs_checkpoint = new_seed != seed
+        if policy is not None:
+            _require_same_policy(path, policy, contents.header["policy"])
+        old_seed = contents.header["settings"]["seed"]
+        seed = checks.seed(arguments.get("seed", old_seed))
+        new_seed = None if seed == old_seed else seed
+        agent = keeping.resumed(contents, ledger, path, model, policy, new_seed)
+    _require_same_layout(path, agent, arguments)
+    agent.needs_checkpoint = new_seed is not None
     return with_settings(agent, arguments)
 
 
-def _digest(arguments: dict[str, Any]) -> str:
-    """Tells whether the arms and the encoding are given as they were at first."""
-    layout = Layout.of(
+def _require_same_policy(path: Path, policy: Any, saved: Any) -> None:
+    if _without_sampler(specs.describe(policy, whole=True)) != _without_sampler(saved):
+        raise InputError(
+            f"{path} holds an agent with another policy than {policy!r}; leave the policy out, "
+            "or open a new file and fit that on this agent's log"
+        )
+
+
+def _require_same_layout(path: Path, agent: AgentState, arguments: dict[str, Any]) -> None:
+    """What is given of the arms and the encoding must be as it was at first, or as it is now."""
+    first, present = agent.ledger.fact("made_with"), _digests(agent.layout)
+    for name, digest in _digests(_layout_of(arguments)).items():
+        if arguments.get(name) is not None and digest not in (first[name], present[name]):
+            raise InputError(
+                f"the agent in {path} was made with other {name}=; leave that out to resume it. "
+                "Its arms change by add_arm and remove_arm"
+            )
+
+
+def _layout_of(arguments: dict[str, Any]) -> Layout:
+    return Layout.of(
         **{name: arguments.get(name, usual) for name, usual in LAYOUT_DEFAULTS.items()}
     )
-    fields, arrays = layout_saving.saved(layout)
-    kept = {name: fields[name] for name in ("arms", "removed", "intercept")}
-    kept["features"] = None if layout.schema is None else layout.schema.names
-    text = json.dumps(kept, default=files.for_json).encode()
-    return hashlib.sha256(
-        text + b"".join(each.astype("<f4").tobytes() for each in arrays.values())
-    ).hexdigest()
+
+
+def _digests(layout: Layout) -> dict[str, str]:
+    """A hash of what each of those arguments gave."""
+    items = layout.items
+    parts = {
+        "arms": sorted(map(repr, layout.positions)),
+        "intercept": layout.intercept,
+        "schema": None if layout.schema is None else layout.schema.names,
+        "items": None if items is None else _in_any_order(items),
+    }
+    return {name: hashlib.sha256(repr(part).encode()).hexdigest() for name, part in parts.items()}
+
+
+def _in_any_order(items: Items) -> list[str]:
+    """The items' features, and the units in which they are."""
+    rows = zip(items.arms, (items.values.round(6) + 0).tolist(), strict=True)
+    numbers = [each for each in items.item_schema.encoders if isinstance(each, Number)]
+    return [*sorted(map(repr, rows)), *(f"{each.mean:.6f} {each.scale:.6g}" for each in numbers)]
 
 
 def _without_sampler(spec: Any) -> Any:

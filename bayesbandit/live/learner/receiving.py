@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
+
 from bayesbandit.core.checks import InputError
 from bayesbandit.data.values import plain
 from bayesbandit.live.learner.agent_state import AgentState
@@ -103,7 +105,14 @@ def _adopted(agent: AgentState, layout: Layout, sent: Entry) -> tuple[Layout, En
         features = sent.encoded.features
         features = features if layout.labelled is None else at_full_width(layout, features)
         features = features[:-1] if layout.per_arm and layout.intercept else features
-    layout, encoded = reading.read_features(layout, features, rounds=None)
+    try:
+        layout, encoded = reading.read_features(layout, features, rounds=None)
+    except InputError:
+        if not isinstance(features, dict):
+            raise
+        frame = reading.without_misfits(layout, pd.DataFrame([features], dtype=object))
+        sent = replace(sent, context=reading.one_round(layout, frame))
+        layout, encoded = reading.read_features(layout, sent.context, rounds=None)
     layout, encoded = with_task(layout, encoded._replace(mask=sent.encoded.mask), sent.task)
 
     entry = replace(sent, encoded=agent.repeats.to_keep(encoded))

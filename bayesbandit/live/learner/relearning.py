@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from bayesbandit.core.checks import InputError
+from bayesbandit.core.policy import own_policy
 from bayesbandit.core.saveable import zero_padded
 from bayesbandit.data.encoding import origins
 from bayesbandit.live.engine.player import Player
-from bayesbandit.live.learner import history, lessons
+from bayesbandit.live.learner import history, lessons, saving
 from bayesbandit.live.learner.agent_state import AgentState
 from bayesbandit.live.learner.history import History
 from bayesbandit.live.ledger.records import PRESUMED, Change
@@ -18,6 +20,7 @@ from bayesbandit.live.rounds.layout import Layout
 _IS_LEARNT = "rounds IS NOT NULL"
 _ROUNDS_PER_RETRACTION = 10  # that can be learnt in the time that it takes to retract one
 _FAR = 2.0
+_SWALLOWS = 1e7
 
 
 def is_worthwhile(agent: AgentState, corrections: Sequence[Change]) -> bool:
@@ -25,8 +28,9 @@ def is_worthwhile(agent: AgentState, corrections: Sequence[Change]) -> bool:
 
     Subtracting that reward would leave its rounding in the sums, and its size in the scales.
     """
+    assert agent.player is not None
     retractions = sum(new.weight == 0 for _, new in corrections)
-    if retractions and retractions * _ROUNDS_PER_RETRACTION >= agent.rounds:
+    if retractions and retractions * _ROUNDS_PER_RETRACTION >= agent.player.rounds:
         return True
     sizes = [
         (abs(old.reward or 0), abs(new.reward or 0) * (new.weight > 0)) for old, new in corrections
@@ -38,10 +42,31 @@ def is_worthwhile(agent: AgentState, corrections: Sequence[Change]) -> bool:
     return agent.ledger.count(f"{_IS_LEARNT} AND abs(reward) >= ?", bar, most=going + 1) <= going
 
 
+def require_precision(agent: AgentState, corrections: Sequence[Change]) -> None:
+    """Refuse to subtract a reward whose square has swallowed those of all the others."""
+    going = max(abs(old.reward or 0) for old, _ in corrections)
+    if going > _SWALLOWS * max(abs(new.reward or 0) * (new.weight > 0) for _, new in corrections):
+        others = [abs(reward) for _, reward in agent.history.recent if abs(reward) != going]
+        if going > _SWALLOWS * max(others, default=0) > 0:
+            raise InputError(
+                f"a reward of {going:g} is too large beside the others to be taken out of the "
+                "policy's sums, and this agent cannot learn all its rounds anew. Mend it in the "
+                "log, and fit a new agent on that"
+            )
+
+
+def keep_base(agent: AgentState) -> None:
+    """Before the policy's first round from the ledger, keep what it has learnt in other ways."""
+    if not agent.has_all_rounds and not agent.ledger.tally["taught"]:
+        saving.store(agent, "base")
+        agent.has_all_rounds, agent.needs_checkpoint = True, True
+    agent.ledger.tally["taught"] = 1
+
+
 def relearn(agent: AgentState, layout: Layout, corrections: Sequence[Change] = ()) -> None:
     """Go on under this layout with a new player, which has learnt the rounds as corrected."""
     assert agent.player is not None
-    player, past = Player(agent.policy, agent.settings.seed, agent.player.problem), History()
+    player, past = _start(agent, layout)
     corrections = [
         Change(old, new if new.weight else new.with_clock(None)) for old, new in corrections
     ]
@@ -79,3 +104,18 @@ def settle_origin(agent: AgentState, coming: np.ndarray) -> None:
     if has_learnt and origin.any():
         relearn(agent, layout)
     agent.layout = layout
+
+
+def _start(agent: AgentState, layout: Layout) -> tuple[Player, History]:
+    """The player and the history as they were before the ledger's first round."""
+    assert agent.player is not None
+    contents = saving.stored(agent.ledger, "base")
+    if contents is None:
+        return Player(agent.policy, agent.settings.seed, agent.player.problem), History()
+    base = saving.state_of(
+        contents, agent.ledger, None, None, own_policy(agent.policy), agent.settings.seed
+    )
+    base.keep(layout)
+    assert base.player is not None
+    base.player.grow(arms=agent.player.problem.arms, tasks=agent.player.problem.tasks)
+    return base.player, base.history

@@ -1,7 +1,9 @@
 """Between an agent's state and the contents of its file. See docs/reference/formats.md."""
 
 import dataclasses
+import io
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,7 @@ from bayesbandit.storage import agent_file, ledger_file, specs, state_migration,
 from bayesbandit.storage.agent_file import Contents
 from bayesbandit.storage.states import Arrays
 
+_PART_BYTES = 2**26  # SQLite takes no value over 1 GB
 _OFFERS_TO_JUDGE_BY = 64  # after loading, for whether a feature's value is an outlier
 
 
@@ -46,6 +49,21 @@ def contents_of(agent: AgentState) -> Contents:
     return Contents(header, arrays)
 
 
+def store(agent: AgentState, table: str) -> None:
+    """Put the agent as it is now in one of its ledger's tables."""
+    file = io.BytesIO()
+    agent_file.write(file, contents_of(agent))
+    agent.ledger.execute(f"DELETE FROM {table}")
+    for start in range(0, file.tell(), _PART_BYTES):
+        part = file.getbuffer()[start : start + _PART_BYTES]
+        agent.ledger.execute(f"INSERT INTO {table} (bytes) VALUES (?)", [part])
+
+
+def stored(ledger: Ledger, table: str) -> Contents | None:
+    parts = [part for (part,) in ledger.ask(f"SELECT bytes FROM {table} ORDER BY part")]
+    return agent_file.read(io.BytesIO(b"".join(parts))) if parts else None
+
+
 def copy_of(agent: AgentState) -> tuple[Contents, Ledger]:
     """All that a save holds."""
     contents, ledger, settings = contents_of(agent), agent.ledger.copy(), agent.settings
@@ -66,6 +84,8 @@ def write(path: files.PathOrFile, contents: Contents, ledger: Ledger) -> None:
 
 
 def read(path: files.PathOrFile) -> tuple[Contents, Ledger]:
+    if isinstance(path, str | Path) and _is_ledger(Path(path)):
+        raise InputError(f"{path} is the file that an agent lives in; open it with Agent.open")
     with tempfile.TemporaryDirectory() as folder:
         contents = agent_file.read(path, Path(folder, "ledger"))
         with ledger_file.reading(path):
@@ -115,6 +135,12 @@ def _player(
     if needs_refit:
         player.refit()
     return player
+
+
+def _is_ledger(path: Path) -> bool:
+    with suppress(InputError):
+        return ledger_file.exists(path)
+    return False
 
 
 def _restore_alerts(agent: AgentState) -> None:

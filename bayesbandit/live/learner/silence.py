@@ -23,10 +23,10 @@ _DEVIATIONS = 2  # of the delay, beyond its mean, for which a silent decision is
 def presume(agent: AgentState) -> None:
     """Before the policy is asked anything."""
     tally = agent.ledger.tally
-    if agent.presumes:
+    if agent.learns_in_order:
         tally["asked_at"] = tally["decisions"]
-        if tally[WAITING]:
-            _teach_up_to(agent, tally["decisions"] - _usual_delay(agent))
+    if tally[WAITING] and agent.presumes:
+        _teach_up_to(agent, tally["decisions"] - _usual_delay(agent))
 
 
 def catch_up(agent: AgentState) -> None:

@@ -76,6 +76,7 @@ def _is_better_relearnt(agent: AgentState, corrections: list[Change]) -> bool:
     if agent.has_all_rounds:
         return not agent.corrects or relearning.is_worthwhile(agent, corrections)
     require(agent.policy, "corrected")
+    relearning.require_precision(agent, corrections)
     for old, _ in corrections:
         if old.clock is not None and old.clock.rounds == UNKNOWN_ROUND:
             raise InputError(
@@ -100,11 +101,12 @@ def _checked_player(
 
 
 def _learn(agent: AgentState, changes: list[Change]) -> None:
-    if agent.layout.origin is None and agent.rounds + len(changes) >= origins.FEWEST_ROUNDS:
+    assert agent.player is not None
+    if agent.layout.origin is None and agent.player.rounds + len(changes) >= origins.FEWEST_ROUNDS:
         vectors = [history.played_in(agent.layout, new.entry) for _, new in changes]
         relearning.settle_origin(agent, history.stacked(vectors))
+    relearning.keep_base(agent)
     layout, player = agent.layout, agent.player
-    assert player is not None
 
     for group in lessons.groups(layout, changes):
         done = lessons.with_clocks(player, group)

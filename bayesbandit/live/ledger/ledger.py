@@ -32,7 +32,7 @@ _DELAYS = "delays", "mean_delay", "mean_squared_delay"
 _COUNTS = (
     *(NEW, WAITING, PRESUMED, EXPIRED, DROPPED, REWARDED, RETRACTED),
     *("decisions", "expiries", "uncounted", "presumed_to", "answered_to", "logged_to"),
-    *("lost_from_log", "old_ids", "pruned_at", "turns", "lessons", "asked_at"),
+    *("lost_from_log", "old_ids", "pruned_at", "turns", "lessons", "asked_at", "taught"),
     *_DELAYS,
 )
 _MOST_HELD = 256
@@ -59,6 +59,7 @@ class Ledger:
             answered_to    the number of the last decision that has had a reward
             logged_to      the last number when the log was last cleared
             lost_from_log  decisions that `max_log` has let go since then
+            taught         1 once the policy has learnt any of these decisions
             old_ids        workers' ids of which an older file kept only a hash
             pruned_at      the last number when `max_log` last let decisions go
             turns, lessons the agent's turn, and its lessons since its checkpoint, in a file

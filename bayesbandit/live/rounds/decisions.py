@@ -20,6 +20,8 @@ from bayesbandit.live.rounds.names import Names
 
 Id = str | int
 
+_LATEST = 1e11  # seconds, in the year 5138; a greater time is one in milliseconds
+
 
 class Clock(NamedTuple):
     """The number of rounds that a policy has learnt, in all and of one task."""
@@ -143,7 +145,7 @@ def seconds_of(given: Any) -> float:
     if moment is not None:
         return pd.Timestamp(moment).timestamp()
     number = checks.python_value(given) if isinstance(given, np.number) else given
-    if type(number) not in (int, float):
+    if type(number) not in (int, float) or number > _LATEST:
         raise InputError(f"time must be a date, or seconds since 1970; got {given!r:.60}")
     return checks.number("time", number)
 

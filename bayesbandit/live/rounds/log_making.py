@@ -18,6 +18,8 @@ from bayesbandit.data.logs.sparse_offers import SparseOffers
 from bayesbandit.data.structures import as_list
 from bayesbandit.data.tables.cells import holds_numbers, holds_objects, inferred
 from bayesbandit.data.tables.sheets import by_column
+from bayesbandit.data.values import writable
+from bayesbandit.live.rounds import reading
 from bayesbandit.live.rounds.decisions import Entry, unless_ones
 from bayesbandit.live.rounds.encoded import at_full_width
 from bayesbandit.live.rounds.layout import Layout
@@ -158,8 +160,9 @@ def _masks(entries: list[Entry], arms: Names) -> list[np.ndarray]:
 def _contexts(layout: Layout, entries: list[Entry]) -> tuple[pd.DataFrame, Encoding | None]:
     """The user's own values if every decision had them, and otherwise the encoded numbers."""
     if all(entry.context is not None for entry in entries):
-        schema = layout.schema if layout.labelled is None else layout.labelled.schema
-        return _frame([entry.context for entry in entries], schema), schema
+        contexts = [entry.context for entry in entries]
+        schema = layout.schema if layout.labelled is None else reading.schema_for(layout, contexts)
+        return _frame(contexts, schema), schema
     if any(entry.encoded.features.ndim > 1 for entry in entries):
         raise InputError(
             "some decisions were given encoded features, which a log of items cannot hold; "
@@ -175,6 +178,7 @@ def _frame(contexts: list[Any], schema: Any) -> pd.DataFrame:
     """The contexts in columns that a file can hold, with the meaning that they had in the calls."""
     columns = getattr(schema, "columns", ())
     rows = [row if tuple(row) == columns else by_column(row, columns) for row in contexts]
+    rows = [{writable(key): _cell(value) for key, value in row.items()} for row in rows]
     frame = inferred(pd.DataFrame(rows, index=range(len(rows)), dtype=object))
     for encoder in getattr(schema, "encoders", ()):
         cells = frame.get(encoder.column, pd.Series(np.nan, frame.index))
@@ -185,3 +189,7 @@ def _frame(contexts: list[Any], schema: Any) -> pd.DataFrame:
             cells = cells.map(encoder.spelling, na_action="ignore")
         frame[encoder.column] = cells
     return frame
+
+
+def _cell(value: Any) -> Any:
+    return writable(value) if isinstance(value, str) else value

@@ -11,6 +11,7 @@ import pandas as pd
 from bayesbandit.core.checks import InputError, python_value
 from bayesbandit.data import containers
 from bayesbandit.data.encoding.open_schema import OpenSchema
+from bayesbandit.data.encoding.schema import Schema
 from bayesbandit.data.encoding.vocabulary import Vocabulary
 from bayesbandit.data.logs.log import Log
 from bayesbandit.data.structures import as_kept_text, flat, flat_frame
@@ -54,9 +55,18 @@ def read(
 def read_features(layout: Layout, features: Any, rounds: int | None) -> tuple[Layout, Encoded]:
     """Encode features as a round with all arms on offer, and no task."""
     leading = () if rounds is None else (rounds,)
-    if not isinstance(features, np.ndarray):
+    if isinstance(features, np.ndarray):
+        return of_numbers(layout, features, leading)
+    if layout.learns or layout.labelled is None:
         layout, features = _encoded(layout, features, leading)
+    else:
+        features = _encoded_by_snapshot(layout, features, leading)
     return of_numbers(layout, features, leading)
+
+
+def has_labelled_rows(features: Any) -> bool:
+    """Whether it is a DataFrame, or a list of dicts."""
+    return isinstance(features, pd.DataFrame | list | tuple) and _has_labels(features)
 
 
 def batch_length(features: Any) -> int:
@@ -107,9 +117,41 @@ def learnt_from_log(layout: Layout, log: Log) -> Layout:
     if not getattr(layout.encoding, "takes_columns", False):
         for column in columns:
             _require_some([column], given, "the log")
-    elif log.ids is None:  # a worker may well have served no keys
+    elif log.ids is None or log.time is None:  # but a worker may well have served no keys
         _require_some(columns, given, "the log")
     return _learnt(layout, given) if layout.schema is None else layout
+
+
+def schema_for(layout: Layout, contexts: list[Row]) -> Schema:
+    """The schema of a log of these contexts. A snapshot's may not yet know all that they hold."""
+    assert layout.labelled is not None
+    labelled = replace(layout.labelled, takes_columns=False)
+    if not layout.learns:
+        columns = _columns(pd.DataFrame(contexts, dtype=object))
+        labelled = labelled.learnt(columns, replace(layout, grows=True).most_features)
+    return labelled.schema
+
+
+def without_misfits(layout: Layout, contexts: pd.DataFrame) -> pd.DataFrame:
+    """Contexts that were served already, with gaps for the cells that the encoding refuses.
+
+    A snapshot takes any value under a key that it does not know. To refuse that now would lose
+    the decision, and with it the worker's whole log.
+    """
+    contexts = contexts.astype(object)
+    for name, cells in _columns(contexts).items():
+        known = _learnt(layout, {name: cells}).labelled
+        encoders = [each for each in known.schema.encoders if each.column == name] if known else []
+        for row, cell in enumerate(cells):
+            try:
+                for encoder in encoders:
+                    encoder.encode_cell(cell)
+            except InputError as error:
+                warnings.warn(
+                    f"{error}, which counts as missing in a served decision", stacklevel=2
+                )
+                contexts.loc[contexts.index[row], name] = None
+    return contexts
 
 
 def _require_some(columns: Collection[str], given: Collection[str], what: str) -> None:
@@ -146,6 +188,14 @@ def _encoded(layout: Layout, features: Any, leading: tuple[int, ...]) -> tuple[L
     if isinstance(features, pd.DataFrame):
         return _encoded_frame(layout, features)
     return layout, features
+
+
+def _encoded_by_snapshot(layout: Layout, features: Any, leading: tuple[int, ...]) -> Any:
+    """A snapshot takes what its agent would, such as a first word among postcodes."""
+    try:
+        return _encoded(layout, features, leading)[1]
+    except InputError:
+        return _encoded(replace(layout, learns=True, grows=False), features, leading)[1]
 
 
 def _check_can_do_without(layout: Layout) -> None:
@@ -263,14 +313,16 @@ def _columns(frame: pd.DataFrame) -> Row:
 
 
 def _rows_in(frame: pd.DataFrame) -> list[Row]:
-    """Each row as a dict, in which the cells of pandas' categories are marked as such."""
-    columns = {}
-    for name, cells in _flat(frame).items():
-        columns[str(name)] = values = cells.tolist()
-        if isinstance(cells.dtype, pd.CategoricalDtype):
-            values[:] = [None if is_missing(cell) else Declared(as_text(cell)) for cell in values]
+    columns = {name: _cells(cells) for name, cells in _columns(_flat(frame)).items()}
     rows = zip(*columns.values(), strict=True) if columns else [()] * len(frame)
     return [dict(zip(columns, row, strict=True)) for row in rows]
+
+
+def _cells(cells: pd.Series) -> list[Any]:
+    """The cells of pandas' categories are marked as such, since they may be numbers."""
+    if not isinstance(cells.dtype, pd.CategoricalDtype):
+        return cells.tolist()
+    return [None if is_missing(cell) else Declared(as_text(cell)) for cell in cells.tolist()]
 
 
 def _has_labels(value: Any) -> bool:
@@ -285,5 +337,7 @@ def _as_row(features: Any) -> Row | None:
     if isinstance(features, pd.Series):
         if not features.index.is_unique:
             raise InputError(f"got the features {list(features.index)}; expected each name once")
+        if isinstance(features.dtype, pd.CategoricalDtype):
+            return dict(zip(map(str, features.index), _cells(features), strict=True))
         return flat(features.to_dict())
     return flat(features) if isinstance(features, Mapping) else None
