@@ -83,11 +83,14 @@ def prepare(agent: AgentState) -> None:
     # A few successes beside a long fitted past change little.
     weighs = answered >= min(_FEW_SUCCESSES, agent.rounds / _FEW_SUCCESSES)
     is_biased = agent.settings.default_reward is None and 0 < answered < silent and weighs
-    if is_biased and not agent.ledger.count("state = 'rewarded' AND reward <= 0", most=1):
+    enough_failures = -(-answered // _FEW_SUCCESSES)  # a refund or two do not mend it
+    is_failure = "state = 'rewarded' AND reward <= 0"
+    if is_biased and agent.ledger.count(is_failure, most=enough_failures) < enough_failures:
         raise InputError(
-            f"{silent:,} of {silent + answered:,} decisions have had no reward, and every reward "
-            "so far is a success, so each arm would seem to succeed always. If no news means no "
-            "success, give the agent default_reward=0; otherwise send the other rewards first"
+            f"{silent:,} of {silent + answered:,} decisions have had no reward, and nearly "
+            "every reward so far is a success, so each arm would seem to succeed always. If no "
+            "news means no success, give the agent default_reward=0; otherwise send the other "
+            "rewards first"
         )
 
 
