@@ -104,7 +104,7 @@ class Shop:
 
 
 @pytest.mark.filterwarnings("ignore:skipped", "ignore:.*times as large")
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, 14, 15])
 def test_whatever_happens_the_policy_and_a_reader_of_its_logs_hold_the_truth(
     seed, tmp_path, monkeypatch
 ):
@@ -120,7 +120,7 @@ def test_whatever_happens_the_policy_and_a_reader_of_its_logs_hold_the_truth(
         shop.crash,
     ]
     shop.choose()
-    for step in shop.rng.choice(steps, 160, p=[0.45, 0.25, 0.1, 0.06, 0.03, 0.06, 0.05]):
+    for step in shop.rng.choice(steps, 200, p=[0.45, 0.25, 0.1, 0.06, 0.03, 0.06, 0.05]):
         step()
     shop.expire()
     shop.export()

@@ -80,6 +80,7 @@ class Ledger:
         self._written = self.tally.copy()
         self._rows = rows.Rows(self.database)
         self._held: dict[int, Record] = {}
+        self._unwritten: set[int] = set()  # those of the held that have no row yet
         self._held_keys: set[str | None] = set()
         self._held_numbers = 0
         self._latest: dict[Id, Record] = {}
@@ -120,6 +121,8 @@ class Ledger:
         logged_to = self.tally["logged_to"]
         for old, new in changes:
             number, entry = new[:2]
+            if old.state == NEW:
+                self._unwritten.add(number)
             if number not in self._held:
                 self._held_keys.add(str(entry.id))
                 self._held_keys.add(entry.alias)
@@ -141,6 +144,7 @@ class Ledger:
         tally["decisions"] += len(records)
         tally[WAITING] += len(records)
         held = {record.number: record for record in records.values()}
+        self._unwritten.update(held)
         self.tally, self._latest = tally, records
         self._held |= held
 
@@ -311,13 +315,12 @@ class Ledger:
             self.forget_shared()
             raise
         self._held, self._held_keys, self._held_numbers = {}, set(), 0
-        self._written = self.tally.copy()
+        self._written, self._unwritten = self.tally.copy(), set()
 
     def _write_held(self) -> None:
-        last = self._written["decisions"]
         new, changed = [], []
         for number, record in self._held.items():
-            if number > last:
+            if number in self._unwritten:
                 new.append(self._rows.row_of(record))
             else:
                 changed.append((*rows.standing(record), number))
