@@ -166,6 +166,6 @@ def _checked(path: Path, name: object) -> sqlite3.Connection:
 
 def _connect(path: str | os.PathLike[str], timeout: float = 5) -> sqlite3.Connection:
     """An agent's own lock lets its threads take turns, and it begins its own transactions."""
-    database = sqlite3.connect(path, timeout, isolation_level=None, check_same_thread=False)
+    database = sqlite3.connect(path, timeout=timeout, isolation_level=None, check_same_thread=False)
     database.execute("PRAGMA trusted_schema = OFF")
     return database
