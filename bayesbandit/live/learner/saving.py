@@ -53,9 +53,9 @@ def store(agent: AgentState, table: str) -> None:
     """Put the agent as it is now in one of its ledger's tables."""
     file = io.BytesIO()
     agent_file.write(file, contents_of(agent))
+    file.seek(0)
     agent.ledger.execute(f"DELETE FROM {table}")
-    for start in range(0, file.tell(), _PART_BYTES):
-        part = file.getbuffer()[start : start + _PART_BYTES]
+    while part := file.read(_PART_BYTES):
         agent.ledger.execute(f"INSERT INTO {table} (bytes) VALUES (?)", [part])
 
 
