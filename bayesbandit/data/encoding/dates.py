@@ -112,12 +112,18 @@ def _formats_for(value: Any) -> list[str | None]:
         return [None] if moment_of(value, None) else []
     if not _MAY_BE_A_DATE.fullmatch(value):
         return []
-    orders = [False] if value[:4].isdecimal() else [False, True]
-    guesses = dict.fromkeys(guess_format(value, dayfirst) for dayfirst in orders)
-    return [guess for guess in guesses if guess and "%d" in guess and "%Y" in guess]
+    return [guess for guess in guessed_formats(value) if "%d" in guess and "%Y" in guess]
 
 
-def guess_format(date: str, dayfirst: bool) -> str | None:
+def guessed_formats(date: str) -> list[str]:
+    """The formats that pandas sees in a date, with the month first and with the day first."""
+    starts_with_year = re.match(r"\d{4}", date)
+    orders = [False] if starts_with_year else [False, True]
+    guesses = dict.fromkeys(_guess_format(date, dayfirst) for dayfirst in orders)
+    return [guess for guess in guesses if guess]
+
+
+def _guess_format(date: str, dayfirst: bool) -> str | None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # that the date fits only the other order
         try:

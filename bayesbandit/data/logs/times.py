@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayesbandit.core import checks
-from bayesbandit.data.encoding.dates import guess_format
+from bayesbandit.data.encoding.dates import guessed_formats
 from bayesbandit.data.tables.cells import distinct_text, numbers_in, require
 from bayesbandit.data.tables.sheets import FRAME_STYLE, Style
 
@@ -46,11 +46,6 @@ def _parse_dates(column: pd.Series) -> pd.Series:
 
 def _formats_for(date: str) -> list[str]:
     """The formats in which this date may be written."""
-    formats = ["ISO8601"]
     if re.match(r"\d{4}-", date):
-        return formats
-    guesses = [guess_format(date, dayfirst=False)]
-    starts_with_year = re.match(r"\d{4}", date)
-    if not starts_with_year:
-        guesses.append(guess_format(date, dayfirst=True))
-    return formats + [guess for guess in guesses if guess]
+        return ["ISO8601"]
+    return ["ISO8601", *guessed_formats(date)]

@@ -13,7 +13,7 @@ from bayesbandit.core.protocols import Offer
 from bayesbandit.live.engine import capacity
 from bayesbandit.live.engine.player import Player
 from bayesbandit.live.learner.alerts import Alerts
-from bayesbandit.live.learner.history import History
+from bayesbandit.live.learner.history import LearntHistory
 from bayesbandit.live.ledger.ledger import Ledger
 from bayesbandit.live.ledger.records import Change
 from bayesbandit.live.rounds.layout import Layout
@@ -55,7 +55,7 @@ class AgentState:
     turns: int = 0
     lineage: str = field(default_factory=lambda: os.urandom(8).hex())
     has_all_rounds: bool = True
-    history: History = field(default_factory=History)
+    history: LearntHistory = field(default_factory=LearntHistory)
     seen: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))
     alerts: Alerts = field(default_factory=Alerts)
     repeats: Repeats = field(default_factory=Repeats)

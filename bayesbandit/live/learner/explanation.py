@@ -51,11 +51,13 @@ def table(agent: AgentState, features: Any, level: Any, available: Any, task: An
         rewards = predictor(offer)[0, on_offer]
         return rewards - (rewards.sum(0) - rewards) / (len(on_offer) - 1)
 
-    summaries = [_summary(leads([]), level)]
+    before, from_here = leads([]), leads(columns)
+    summaries = [_summary(before, level)]
     for place in range(len(columns)):
-        forwards = leads(columns[: place + 1]) - leads(columns[:place])
-        backwards = leads(columns[place:]) - leads(columns[place + 1 :])
+        up_to_here, after = leads(columns[: place + 1]), leads(columns[place + 1 :])
+        forwards, backwards = up_to_here - before, from_here - after
         summaries.append(_summary((forwards + backwards) / 2, level))
+        before, from_here = up_to_here, after
 
     arms = pd.Index(layout.arms or range(encoded.mask.size), tupleize_cols=False)[on_offer]
     index = pd.MultiIndex.from_product([arms, [BASELINE, *columns]], names=["arm", "column"])

@@ -19,7 +19,7 @@ FORGOTTEN = -1  # stands for the arm in such a round
 _MOST_WAITING = 2048
 
 
-class History:
+class LearntHistory:
     """It takes rounds one at a time, and sums them up many at once.
 
     Attributes:
@@ -70,7 +70,7 @@ class History:
         return arrays | {"contexts.total": self._total, "contexts.count": np.array(self._count)}
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "History":
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "LearntHistory":
         """The inverse. A file of an older format gives an empty history."""
         history = cls()
         history._learnt = LearntRows.from_arrays(arrays)

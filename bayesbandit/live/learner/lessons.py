@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesbandit.live.engine.player import Player
 from bayesbandit.live.learner import offers
-from bayesbandit.live.learner.history import FORGOTTEN, History
+from bayesbandit.live.learner.history import FORGOTTEN, LearntHistory
 from bayesbandit.live.ledger.records import Change
 from bayesbandit.live.rounds import decisions
 from bayesbandit.live.rounds.decisions import Clock
@@ -41,7 +41,7 @@ def with_clocks(player: Player, group: Sequence[Change]) -> list[Change]:
     return changes
 
 
-def learn(layout: Layout, player: Player, history: History, group: Sequence[Change]) -> None:
+def learn(layout: Layout, player: Player, history: LearntHistory, group: Sequence[Change]) -> None:
     """Teach one of the `groups`, whose rounds the player does not hold."""
     rounds: list[tuple[Any, Any]] = [(new, offers.arm_of(layout, new.entry)) for _, new in group]
     if len(rounds) == 1:
@@ -57,7 +57,9 @@ def learn(layout: Layout, player: Player, history: History, group: Sequence[Chan
         history.add(layout, record.entry, record.reward)
 
 
-def correct(layout: Layout, player: Player, history: History, changes: Sequence[Change]) -> None:
+def correct(
+    layout: Layout, player: Player, history: LearntHistory, changes: Sequence[Change]
+) -> None:
     """Give rounds that the player holds another reward, or no weight."""
     for old, new in changes:
         arm = offers.arm_of(layout, old.entry)

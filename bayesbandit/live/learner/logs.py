@@ -46,7 +46,7 @@ def to_log(agent: AgentState, path: PathLike | None, clear: bool) -> Log:
     log = log_making.as_log(agent.layout, outcomes)
     if path is not None:
         log.save(path)
-    _remember(agent, log)
+    _remember(agent, log, digest(log))
     if clear:
         logbook.clear(agent.ledger)
     return log
@@ -54,9 +54,9 @@ def to_log(agent: AgentState, path: PathLike | None, clear: bool) -> Log:
 
 def take(agent: AgentState, log: Log) -> None:
     """Learn the rows that are new to the ledger, and correct those whose rewards differ."""
-    rows = log.without_repeats()
+    rows, log_hash = log.without_repeats(), digest(log)
     # Given again, as after a crash, a log must not undo the corrections that have come since.
-    may_correct = not agent.ledger.has_hash(digest(log))
+    may_correct = not agent.ledger.has_hash(log_hash)
     new_rows, changes = [], []
     for row, identity in enumerate(_identities(agent.layout, rows)):
         record = _record_of(agent.ledger, identity)
@@ -76,7 +76,7 @@ def take(agent: AgentState, log: Log) -> None:
     if new is not None:
         _take_new(agent, new, log.rewards)
     silence.catch_up(agent)
-    _remember(agent, log)
+    _remember(agent, log, log_hash)
     skipped = len(log) - len(new_rows) - len(changes)
     if skipped:
         agent.notes.append(
@@ -200,9 +200,9 @@ def _take_new(agent: AgentState, log: Log, to_check: np.ndarray) -> None:
         agent.ledger.commit_if_due()
 
 
-def _remember(agent: AgentState, log: Log) -> None:
+def _remember(agent: AgentState, log: Log, log_hash: int) -> None:
     """The ledger knows these rows by their ids. A snapshot gets a sample of their fingerprints."""
-    agent.ledger.add_hash(digest(log))
+    agent.ledger.add_hash(log_hash)
     bound = agent.seen[MOST_KEPT - 1] if len(agent.seen) >= MOST_KEPT else np.iinfo(np.uint64).max
     agent.seen = np.union1d(
         agent.seen, np.sort(log.fingerprints[log.fingerprints < bound])[:MOST_KEPT]

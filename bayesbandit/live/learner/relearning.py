@@ -13,7 +13,7 @@ from bayesbandit.data.encoding import origins
 from bayesbandit.live.engine.player import Player
 from bayesbandit.live.learner import history, lessons, saving
 from bayesbandit.live.learner.agent_state import AgentState
-from bayesbandit.live.learner.history import History
+from bayesbandit.live.learner.history import LearntHistory
 from bayesbandit.live.ledger.records import PRESUMED, Change
 from bayesbandit.live.rounds.layout import Layout
 
@@ -106,12 +106,12 @@ def settle_origin(agent: AgentState, coming: np.ndarray) -> None:
     agent.layout = layout
 
 
-def _start(agent: AgentState, layout: Layout) -> tuple[Player, History]:
+def _start(agent: AgentState, layout: Layout) -> tuple[Player, LearntHistory]:
     """The player and the history as they were before the ledger's first round."""
     assert agent.player is not None
     contents = saving.stored(agent.ledger, "base")
     if contents is None:
-        return Player(agent.policy, agent.settings.seed, agent.player.problem), History()
+        return Player(agent.policy, agent.settings.seed, agent.player.problem), LearntHistory()
     base = saving.state_of(
         contents, agent.ledger, None, None, own_policy(agent.policy), agent.settings.seed
     )

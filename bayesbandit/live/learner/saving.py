@@ -15,7 +15,7 @@ from bayesbandit.core.policy import own_policy
 from bayesbandit.core.protocols import Problem
 from bayesbandit.live.engine.player import Player
 from bayesbandit.live.learner.agent_state import AgentState, Settings
-from bayesbandit.live.learner.history import History
+from bayesbandit.live.learner.history import LearntHistory
 from bayesbandit.live.ledger import logbook
 from bayesbandit.live.ledger.ledger import Ledger
 from bayesbandit.live.rounds import layout_saving
@@ -102,7 +102,7 @@ def state_of(
         settings = Settings(*(header["settings"][name] for name in Settings._fields))
         layout = layout_saving.restored(header["layout"], arrays)
         fields = {name: header[name] for name in ("turns", "lineage", "has_all_rounds")}
-        fields |= {"seen": arrays["seen"], "history": History.from_arrays(arrays)}
+        fields |= {"seen": arrays["seen"], "history": LearntHistory.from_arrays(arrays)}
         fields["history"].recent.extend((arm, reward) for arm, reward in header["recent"])
 
     if seed is not None:

@@ -124,9 +124,7 @@ class Ledger:
             if old.state == NEW:
                 self._unwritten.add(number)
             if number not in self._held:
-                self._held_keys.add(str(entry.id))
-                self._held_keys.add(entry.alias)
-                self._held_numbers += entry.encoded.features.size
+                self._note_held(entry)
             is_logged = number <= logged_to
             self._held[number] = new._replace(unlogged=_unlogged(old, new)) if is_logged else new
             self._latest.pop(entry.id, None)
@@ -137,9 +135,7 @@ class Ledger:
         records: dict[Id, Record] = {}
         for entry in entries:
             records[entry.id] = Record(first + len(records), entry, WAITING, default_reward)
-            self._held_keys.add(str(entry.id))
-            self._held_keys.add(entry.alias)
-            self._held_numbers += entry.encoded.features.size
+            self._note_held(entry)
         tally = self.tally.copy()
         tally["decisions"] += len(records)
         tally[WAITING] += len(records)
@@ -147,6 +143,12 @@ class Ledger:
         self._unwritten.update(held)
         self.tally, self._latest = tally, records
         self._held |= held
+
+    def _note_held(self, entry: Entry) -> None:
+        """The keys by which a held decision may be asked for, and its size."""
+        self._held_keys.add(str(entry.id))
+        self._held_keys.add(entry.alias)
+        self._held_numbers += entry.encoded.features.size
 
     def execute(self, statement: str, values: Sequence[Any] = ()) -> sqlite3.Cursor:
         """Change the database, after the changes that are held."""
