@@ -166,6 +166,25 @@ class WithLeverage(Frozen):
 
 
 @dataclass(frozen=True, eq=False)
+class WithLevels(Frozen):
+    """Adds means[arm] + spreads[arm]·normals[draw + arm]."""
+
+    inner: Frozen
+    means: np.ndarray
+    spreads: np.ndarray
+    normals: np.ndarray
+
+    @property
+    def draws(self) -> int:
+        return self.inner.draws
+
+    def scores_of(self, draw: Any, features: np.ndarray, arms: int, task: int | None) -> np.ndarray:
+        normals = self.normals[np.add.outer(np.arange(self.draws)[draw], np.arange(arms))]
+        levels = self.means[:arms] + self.spreads[:arms] * normals
+        return self.inner.scores_of(draw, features, arms, task) + levels
+
+
+@dataclass(frozen=True, eq=False)
 class ByArm(Frozen):
     """Scores that ignore features, shaped (draws, arms + 1). The last is for any further arm."""
 

@@ -46,6 +46,8 @@ _REFUSALS = {
 _REPEATS = {
     "frozen": {"choose"},
     "corrected": {"update", "learn"},
+    "briefed": {"update", "learn"},
+    "states_no_model": {"update", "learn", "predictor"},
     "fast_path_rule": {"choose", "update", "learn"},
 }
 
@@ -109,6 +111,14 @@ class BasePolicy(Component):
     def predictor(self, state: Any, problem: Problem, draws: int, key: PRNGKeyArray) -> Predictor:
         """Draws of the expected rewards under Bayes' rule, for `predict`. It runs on the host."""
         raise _refusal(self, "predictor")
+
+    def states_no_model(self) -> bool:
+        """Whether it is only a regression for play, so that an agent may answer by its own."""
+        return False
+
+    def briefed(self, state: Any, briefing: Any) -> Any:
+        """The state once a live agent has told it the present, which it can judge better."""
+        return state
 
     def frozen(self, state: Any, problem: Problem, draws: int, key: PRNGKeyArray) -> Frozen:
         """How the policy would choose now, in NumPy, for a snapshot. It runs on the host."""

@@ -55,6 +55,8 @@ class Problem:
         fixed_arms: Whether every round makes the same offer.
         tasks: The most tasks that there can be, or None if rounds have no task.
         ball: Whether the arms are the unit ball, whose axes `arms` then counts. See `ball.py`.
+        has_items: Whether arms with features are a live agent's items, which keep their numbers.
+        is_mapped: Whether the features are a wrapper's own making, and not the user's columns.
     """
 
     arms: int
@@ -64,6 +66,8 @@ class Problem:
     fixed_arms: bool = False
     tasks: int | None = None
     ball: bool = False
+    has_items: bool = False
+    is_mapped: bool = False
 
     @property
     def blocks(self) -> int:

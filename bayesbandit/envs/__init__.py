@@ -21,6 +21,7 @@ from bayesbandit.envs.random_arms import RandomArms
 from bayesbandit.envs.shop import Shop
 from bayesbandit.envs.switching import Switching
 from bayesbandit.envs.table import Table
+from bayesbandit.envs.traffic import Traffic
 from bayesbandit.envs.wheel import Wheel
 from bayesbandit.mdp.linear_mdp import LinearMDP
 
@@ -44,5 +45,6 @@ __all__ = [
     "Switching",
     "SwitchingBall",
     "Table",
+    "Traffic",
     "Wheel",
 ]

@@ -57,6 +57,8 @@ class FastPathRule(NamedTuple):
         whitened: Each choice's draw, or None for a policy that draws nothing.
         spread: Its size.
         bonus: None, or one for each number of rewards from 0 to that of the choices.
+        levels: None, or what is taken from each arm's rewards before they are learnt.
+        level_draws: What each choice then adds to each arm's score.
     """
 
     mean: Theta
@@ -69,6 +71,8 @@ class FastPathRule(NamedTuple):
     whitened: Float[Array, "choices blocks dim"] | None = None
     spread: Size = Size(0.0, 0.0)
     bonus: Size | None = None
+    levels: Float[Array, " arms"] | None = None
+    level_draws: Float[Array, "choices arms"] | None = None
 
     @classmethod
     def of(cls, fit: Ridge, problem: Problem, choices: int, *, has_rule: bool) -> Self:

@@ -1,13 +1,14 @@
 """Weights that all arms share, plus each arm's own, whose spreads are learnt.
 
-    θₖ = shared + ownₖ
+    θₖ = Σᵢ traitₖᵢ·sharedᵢ + ownₖ
 
-Given each coordinate's prior variance the posterior is Gaussian. That gives each coordinate's
-likelihood with the others averaged out, from which `spreads.py` learns the variances again. The
-two steps take turns, as in expectation propagation. A turn works on arrays of NumPy and of JAX
-alike, and costs the cube of the features for each arm.
+Every arm's first trait is 1, and an item's features are its further ones. Given each coordinate's
+prior variance the posterior is Gaussian. That gives each coordinate's likelihood with the others
+averaged out, from which `spreads.py` learns the variances again. The two steps take turns, as in
+expectation propagation. A turn works on arrays of NumPy and of JAX alike, and costs the cube of the
+features for each arm.
 
-Arrays over coordinates have a row for the shared weights, and then one for each block's own.
+Arrays over coordinates have a row for each trait's shared weights, and then one for each block's.
 """
 
 from typing import Any, NamedTuple, Self
@@ -24,6 +25,7 @@ TOLERANCE = 0.01  # turns end once no posterior variance changes by more than th
 _MOST_TURNS = 30
 _FEWEST_TURNS = 2
 _WORK = 3e8  # blocks times the cube of the features, over all turns
+_WORK_PER_SPREAD = 2000  # of learning one coordinate's
 _STEP = 0.7  # of the way to the new variances; a full one can swing to and fro
 _FLAT = 1e4  # the prior variance of the common level, beside the typical one
 _ROUNDING = 1e-9
@@ -33,13 +35,15 @@ class Hierarchy(NamedTuple):
     """The Gaussian posterior under given prior variances.
 
     Attributes:
+        traits: (blocks, traits).
         shift: The likelihood's information vector.
         prior_variance: Those variances.
-        shared: The covariance of the shared coordinates.
+        shared: The covariance of the shared coordinates, one trait's after another.
         own: The covariance of each block's own coordinates, given the shared ones.
-        slopes: How far a block's own coordinates fall as the shared ones rise.
+        slopes: How far a block's own coordinates fall as its share of the shared ones rises.
     """
 
+    traits: Any
     shift: Any
     prior_variance: Any
     shared: Any
@@ -47,15 +51,17 @@ class Hierarchy(NamedTuple):
     slopes: Any
 
     @classmethod
-    def of(cls, precision: Any, shift: Any, prior_variance: Any) -> Self:
+    def of(cls, precision: Any, shift: Any, prior_variance: Any, traits: Any) -> Self:
         """From each block's likelihood exp(shift·u − uᵀ·precision·u/2) of its coordinates u."""
         xp = precision.__array_namespace__()
-        prior = xp.eye(shift.shape[1]) / prior_variance[..., None]
-        own = inverses(precision + prior[1:])
+        of_shared, of_own = xp.split(prior_variance, [traits.shape[1]])
+        own = inverses(precision + xp.eye(shift.shape[1]) / of_own[..., None])
         slopes = own @ precision
-        from_blocks = (slopes / prior_variance[1:, :, None]).sum(0)
-        (shared,) = inverses(prior[:1] + (from_blocks + from_blocks.T) / 2)
-        return cls(xp.vstack([shift.sum(0), shift]), prior_variance, shared, own, slopes)
+        from_blocks = shared_precision(traits, slopes, of_own)
+        (shared,) = inverses((from_blocks + xp.diag(1 / of_shared.ravel()))[None])
+        return cls(
+            traits, xp.vstack([traits.T @ shift, shift]), prior_variance, shared, own, slopes
+        )
 
     @property
     def mean(self) -> Any:
@@ -64,20 +70,48 @@ class Hierarchy(NamedTuple):
     @property
     def variance(self) -> Any:
         xp = self.own.__array_namespace__()
-        through_shared = xp.vecdot(self.slopes @ self.shared, self.slopes)
+        through_shared = xp.vecdot(self.slopes @ self._shared_by_block, self.slopes)
         own = xp.diagonal(self.own, axis1=1, axis2=2) + through_shared
-        return xp.vstack([xp.diag(self.shared), own])
+        return xp.vstack([xp.diag(self.shared).reshape(-1, own.shape[1]), own])
 
     def variance_at(self, features: Any) -> Any:
         """The variance of the score of each of several feature vectors for each block."""
         kept = features - features @ self.slopes
-        return ((features @ self.own) * features + (kept @ self.shared) * kept).sum(-1)
+        return ((features @ self.own) * features + (kept @ self._shared_by_block) * kept).sum(-1)
 
     def covariance_times(self, columns: Any) -> Any:
         """The covariance of all coordinates, times each of some columns along a last axis."""
-        shared = self.shared @ (columns[0] - (self.slopes.mT @ columns[1:]).sum(0))
-        own = self.own @ columns[1:] - self.slopes @ shared
-        return self.own.__array_namespace__().concatenate([shared[None], own])
+        xp = self.own.__array_namespace__()
+        of_shared, of_own = xp.split(columns, [self.traits.shape[1]])
+        left = of_shared - xp.tensordot(self.traits.T, self.slopes.mT @ of_own, 1)
+        shared = (self.shared @ left.reshape(len(self.shared), -1)).reshape(left.shape)
+        return self.with_own(shared, self.own @ of_own)
+
+    def with_own(self, shared: Any, alone: Any) -> Any:
+        """All coordinates, from shared ones and from what the own ones would be without those."""
+        xp = self.own.__array_namespace__()
+        return xp.concatenate([shared, alone - self.slopes @ xp.tensordot(self.traits, shared, 1)])
+
+    def by_block(self, values: Any) -> Any:
+        """Each block's own coordinates, with its share of the shared ones added."""
+        xp = self.own.__array_namespace__()
+        shared, own = xp.split(values, [self.traits.shape[1]])
+        return own + xp.tensordot(self.traits, shared, 1)
+
+    @property
+    def _shared_by_block(self) -> Any:
+        """The covariance of each block's share of the shared coordinates."""
+        xp, count, size = self.own.__array_namespace__(), self.traits.shape[1], self.own.shape[1]
+        by_traits = self.shared.reshape(count, size, count, size)
+        return xp.tensordot(_pairs(self.traits), by_traits, ((1, 2), (0, 2)))
+
+
+def shared_precision(traits: Any, slopes: Any, own_variance: Any) -> Any:
+    """What the blocks tell of the shared coordinates, with their own integrated out."""
+    xp = slopes.__array_namespace__()
+    by_traits = xp.tensordot(_pairs(traits), slopes / own_variance[..., None], (0, 0))
+    precision = by_traits.swapaxes(1, 2).reshape(traits.shape[1] * slopes.shape[1], -1)
+    return (precision + precision.T) / 2
 
 
 class Turn(NamedTuple):
@@ -96,23 +130,30 @@ class Turn(NamedTuple):
     next_variance: Any
 
 
-def most_turns(blocks: int, dim: int) -> int:
+def most_turns(blocks: int, dim: int, traits: int = 1) -> int:
     """A large model gets few turns, so that it costs no more than a few factorisations."""
-    return int(np.clip(_WORK // (blocks * dim**3), _FEWEST_TURNS, _MOST_TURNS))
+    work = blocks * dim * (dim**2 + dim * traits**2 + _WORK_PER_SPREAD) + (traits * dim) ** 3
+    return int(np.clip(_WORK // work, _FEWEST_TURNS, _MOST_TURNS))
 
 
-def first_variance(blocks: int, coordinates: Coordinates, scale: Scale) -> Any:
+def first_variance(traits: Any, coordinates: Coordinates, scale: Scale) -> Any:
     """The prior variances for the first turn."""
     xp = coordinates.means.__array_namespace__()
-    return _pinned(xp.tile(scale.typical**2 / coordinates.company, (1 + blocks, 1)), scale)
+    variance = xp.tile(scale.typical**2 / coordinates.company, (sum(traits.shape), 1))
+    return _pinned(variance, traits, scale)
 
 
 def turn(
-    precision: Any, shift: Any, prior_variance: Any, coordinates: Coordinates, scale: Scale
+    precision: Any,
+    shift: Any,
+    prior_variance: Any,
+    traits: Any,
+    coordinates: Coordinates,
+    scale: Scale,
 ) -> Turn:
     """Solve under these prior variances, and learn the spreads from the solution."""
     xp = precision.__array_namespace__()
-    posterior = Hierarchy.of(precision, shift, prior_variance)
+    posterior = Hierarchy.of(precision, shift, prior_variance, traits)
     variance = posterior.variance
 
     # Each coordinate's likelihood is its posterior, with its own prior divided out.
@@ -126,13 +167,14 @@ def turn(
     # Each arm's margin also shakes the common level, and with it all the rest.
     margin = xp.where(coordinates.groups == LEVEL, scale.margin / 3, scale.margin)
     scales = Scale(flat(scale.typical / coordinates.company**0.5), flat(margin))
-    is_own = xp.arange(len(variance))[:, None] > 0
-    members = xp.eye(2 * GROUPS)[flat(coordinates.groups + GROUPS * is_own)]
+    blocks, count = traits.shape
+    of_rows = np.repeat([0, 2, 1], [1, count - 1, blocks])[:, None]  # shared, by items, own
+    members = xp.eye(GROUPS * (1 + of_rows.max()))[flat(coordinates.groups + GROUPS * of_rows)]
     found = spreads.learnt(Estimates(*map(flat, estimates)), scales, members)
 
     learnt, missed = (values.reshape(variance.shape) for values in found)
     found = Spreads(learnt, xp.where(_is_common_level(variance), 0, missed))
-    next_variance = _pinned(prior_variance ** (1 - _STEP) * learnt**_STEP, scale)
+    next_variance = _pinned(prior_variance ** (1 - _STEP) * learnt**_STEP, traits, scale)
     return Turn(posterior, variance, found, next_variance)
 
 
@@ -143,13 +185,21 @@ def inverses(matrices: Any) -> Any:
     return by_block(jnp.linalg.inv, matrices)
 
 
-def _pinned(variance: Any, scale: Scale) -> Any:
+def _pairs(traits: Any) -> Any:
+    return traits[:, :, None] * traits[:, None]
+
+
+def _pinned(variance: Any, traits: Any, scale: Scale) -> Any:
     """The common level is not shrunk, and a lone block has no weights of its own."""
     xp = variance.__array_namespace__()
     variance = xp.where(_is_common_level(variance), _FLAT * scale.typical**2, variance)
-    if len(variance) > 2:
+    if len(traits) > 1:
         return variance
-    return xp.where(np.array([[True], [False]]), variance, (_ROUNDING * scale.typical) ** 2)
+    return xp.where(
+        np.arange(len(variance))[:, None] < traits.shape[1],
+        variance,
+        (_ROUNDING * scale.typical) ** 2,
+    )
 
 
 def _is_common_level(like: Any) -> np.ndarray:

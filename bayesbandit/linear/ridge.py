@@ -10,6 +10,7 @@ from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from bayesbandit.core import compiled
+from bayesbandit.core.blocks import take
 from bayesbandit.core.growth import embed, moved
 from bayesbandit.core.observations import Correction, Observation
 from bayesbandit.core.protocols import Offer, Problem, Scalar, Theta
@@ -34,11 +35,12 @@ class Shared(NamedTuple):
 
     Attributes:
         mean: Their estimate, which is added to the penalty's centre.
-        loadings: Each block's ridge, times a root of the covariance of that estimate.
+        loadings: Each block's ridge, times a root of the covariance of that estimate. None takes
+            the estimate as known.
     """
 
     mean: Float[Array, " dim"]
-    loadings: Matrices
+    loadings: Matrices | None
 
 
 class Penalty(NamedTuple):
@@ -76,7 +78,7 @@ class Penalty(NamedTuple):
     def only_blocks(self, kept: Any) -> "Penalty":
         if self.shared is None:
             return self
-        shared = self.shared._replace(loadings=self.shared.loadings[kept])
+        shared = self.shared._replace(loadings=take(self.shared.loadings, kept))
         return self._replace(ridge=self.ridge[kept], shared=shared)
 
 
@@ -217,6 +219,14 @@ def inverse_root(matrix: Matrix) -> Matrix:
     return solve_triangular(jnp.linalg.cholesky(matrix), jnp.eye(len(matrix)), lower=True).T
 
 
+def inverse_roots(matrices: Any) -> Any:
+    """`inverse_root` of each of a stack of matrices, in JAX or in NumPy."""
+    if isinstance(matrices, np.ndarray):
+        return np.linalg.inv(np.linalg.cholesky(matrices)).mT
+    in_a_row = matrices.reshape(-1, *matrices.shape[-2:])
+    return by_block(inverse_root, in_a_row).reshape(matrices.shape)
+
+
 def solve(statistics: Statistics, penalty: Penalty) -> Ridge:
     """The regression from scratch, at O(dim³) a block. Its root is upper triangular."""
 
@@ -313,7 +323,15 @@ def changes_by_row(mean: Any, root: Any, played: Any, reward: Any) -> tuple[Any,
 
 
 def corrected(fit: Ridge, rule: Rule | None, correction: Correction) -> Ridge:
-    """Give one of its rounds another reward, or another weight.
+    """Give one of its rounds another reward, or another weight."""
+    fit = amended(fit, correction)
+    is_due = (fit.statistics.rounds >= fit.due) & (rule is not None)
+    stale = (correction.new.weight != correction.old.weight) | is_due
+    return compiled.update_if(stale, lambda fit: rebuild(fit, rule), fit)
+
+
+def amended(fit: Ridge, correction: Correction) -> Ridge:
+    """The corrected sums, with a cache that is right if the round keeps its weight.
 
     V holds no rewards, so at the same weight the root stays. But a penalty may follow the rewards,
     and so a correction brings the next rebuild nearer, by its share of Σr².
@@ -326,14 +344,12 @@ def corrected(fit: Ridge, rule: Rule | None, correction: Correction) -> Ridge:
     leverage = new.weight * (whitened @ whitened)
     statistics = fit.statistics.corrected(correction)
     share = jnp.abs(1 - fit.statistics.squares / statistics.squares)
-    fit = fit._replace(
+    return fit._replace(
         statistics=statistics,
         due=fit.due * jnp.fmax(1 - _HASTE * share, 0),
         mean=add_to_block(fit.mean, new.block, new.weight * change * (root @ whitened)),
         residual=fit.residual + new.weight * change * (2 * old_error + change * (1 - leverage)),
     )
-    stale = (new.weight != old.weight) | ((statistics.rounds >= fit.due) & (rule is not None))
-    return compiled.update_if(stale, lambda fit: rebuild(fit, rule), fit)
 
 
 @compiled.jit

@@ -146,6 +146,7 @@ class Agent:
             layout = replace(layout, tasks=(), most_tasks=traits.tasks)
         settings = Settings(max_pending, max_expired, max_log, default_reward, floor, seed)
         state = AgentState(policy, settings, layout, Ledger())
+        state.start_traffic()
         self._hold(Keeper(opening.with_settings(state, {})))
 
     @classmethod
@@ -337,7 +338,8 @@ class Agent:
     ) -> pd.DataFrame:
         """Each arm's expected reward, how sure that is, and its chance of being the best.
 
-        It uses Bayes' rule, with neither the temperature nor the tilt that the policy plays on.
+        It uses Bayes' rule, with neither the temperature nor the tilt that the policy plays on. The
+        rewards are those of the latest traffic, in the top slot, once they have all come.
 
         Args:
             features: Those of one round, as in `choose`, or of several, as in `choose_batch`.

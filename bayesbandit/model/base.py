@@ -14,14 +14,15 @@ from bayesbandit.core.blocks import padded_blocks, take
 from bayesbandit.core.checks import InputError, SamplerError
 from bayesbandit.core.component import Component
 from bayesbandit.core.draws import REFERENCE_DRAWS
-from bayesbandit.core.frozen import ByTask, Frozen, Weights
+from bayesbandit.core.frozen import ByTask, Frozen, Weights, WithLevels
 from bayesbandit.core.observations import Correction, Observation
 from bayesbandit.core.policy import SupportCheck, Traits
-from bayesbandit.core.predictor import Predictor, no_rewards, within
+from bayesbandit.core.predictor import Predictor, generator_of, no_rewards, within
 from bayesbandit.core.protocols import Offer, Problem, Scalar
 from bayesbandit.linear.fast_path import FastPathRule
-from bayesbandit.linear.pooling.noise import are_clicks
+from bayesbandit.linear.kinds import are_clicks
 from bayesbandit.linear.statistics import Statistics
+from bayesbandit.linear.traffic.timeline import Briefing
 from bayesbandit.posterior.loss import Loss
 from bayesbandit.samplers.auto import Auto, SamplerChoice, sampler_for
 
@@ -38,6 +39,22 @@ class Sampling(NamedTuple):
 
     sampler: Any
     target: Any
+
+
+class OwnLevels(NamedTuple):
+    """A Gaussian term in each arm's score, which is independent of the target's draw."""
+
+    means: Array
+    spreads: Array
+
+    def draw(self, key: PRNGKeyArray) -> Array:
+        """For the key of a choice, which the sampler has too."""
+        normals = jax.random.normal(jax.random.split(key)[1], self.means.shape)
+        return self.means + self.spreads * normals
+
+    def frozen(self, inner: Frozen, key: PRNGKeyArray) -> Frozen:
+        normals = generator_of(key).standard_normal(inner.draws + len(self.means))
+        return WithLevels(inner, np.array(self.means), np.array(self.spreads), normals)
 
 
 class Model(Component):
@@ -69,10 +86,22 @@ class Model(Component):
         """The belief as it would be had a past round come with its true reward."""
         raise InputError(f"{self!r} cannot correct a reward that it has learnt")
 
-    @property
-    def corrects(self) -> bool:
-        """Whether it has a `corrected` of its own."""
-        return type(self).corrected is not Model.corrected
+    def briefed(self, belief: Any, loss: Loss, briefing: Briefing) -> Any:
+        """The belief once a live agent has told it the present."""
+        return belief
+
+    def levels(self, belief: Any) -> OwnLevels | None:
+        """Any terms that are added to the target's scores."""
+        return None
+
+    def can(self, method: str) -> bool:
+        """Whether it does its part in this method of `FGTS`."""
+        needs_own = method in ("corrected", "briefed")
+        return not needs_own or getattr(type(self), method) is not getattr(Model, method)
+
+    def states_no_model(self) -> bool:
+        """Whether it is only a regression for play, so that an agent may answer by its own."""
+        return False
 
     def sampling(self, belief: Any, loss: Loss, choice: SamplerChoice) -> Sampling:
         """How each round's draw is made, given the user's choice of sampler."""

@@ -19,7 +19,16 @@ from bayesbandit.core.protocols import Offer, Problem, Scalar
 from bayesbandit.likelihoods.base import Likelihood, RewardDistribution
 from bayesbandit.linear.fast_path import FastPathRule
 from bayesbandit.linear.pooling.rewards import pooled, weights_at_noise, weights_of_numbers
-from bayesbandit.model.base import Model, Sampling, SiteDraws, frozen_by_task, in_range, positions
+from bayesbandit.linear.traffic.timeline import Briefing
+from bayesbandit.model.base import (
+    Model,
+    OwnLevels,
+    Sampling,
+    SiteDraws,
+    frozen_by_task,
+    in_range,
+    positions,
+)
 from bayesbandit.model.laplace import Laplace
 from bayesbandit.model.prior import Learnt, Part, Prior, is_squared_error
 from bayesbandit.posterior.arm_sets import ArmSets
@@ -90,6 +99,19 @@ class LinearModel(Model):
         fits = self.prior.revise(self._parts(belief, loss), belief.fits, corrections)
         return belief.with_fits(fits)._replace(totals=totals)
 
+    def briefed(self, belief: Belief, loss: Loss, briefing: Briefing) -> Belief:
+        (part,) = self._parts(belief, loss)
+        return belief._replace(fit=self.prior.briefed(part, belief.fit, briefing))
+
+    def levels(self, belief: Belief) -> OwnLevels | None:
+        return self.prior.levels(belief.fit)
+
+    def can(self, method: str) -> bool:
+        return method != "briefed" or (self.prior.follows_traffic and self.states_no_model())
+
+    def states_no_model(self) -> bool:
+        return is_squared_error(self.likelihood) and self.prior.states_nothing
+
     def with_new_arms(self, belief: Belief, loss: Loss, known: int) -> Belief:
         pairs = zip(self._parts(belief, loss), belief.fits, strict=True)
         return belief.with_fits(tuple(self.prior.with_new_arms(*pair, known) for pair in pairs))
@@ -128,8 +150,7 @@ class LinearModel(Model):
         statistics = belief.fit.statistics
         if statistics.rounds <= 0:
             raise no_rewards()
-        squared = is_squared_error(self.likelihood)
-        if squared and self.prior.states_nothing:
+        if self.states_no_model():
             return pooled(statistics, draws, generator_of(key))
 
         self.prior.require_untempered(self._plain_parts(belief, loss)[0])
@@ -150,7 +171,7 @@ class LinearModel(Model):
             own = sites if task is None else take(sites, (slice(None), task))
             return learnt.readout.predictor(own, generator_of(key))(offers)
 
-        return in_range(predictor, statistics) if squared else predictor
+        return in_range(predictor, statistics) if learnt.is_squared_error else predictor
 
     def frozen(self, belief: Belief, loss: Loss, draw: Callable[[], SiteDraws]) -> Frozen:
         return frozen_by_task(_readout(self, belief, loss).frozen, draw(), self.traits)

@@ -19,7 +19,8 @@ from bayesbandit.linear import ridge
 from bayesbandit.linear.fast_path import FastPathRule, Size
 from bayesbandit.linear.ridge import Penalty, Ridge
 from bayesbandit.linear.statistics import Statistics
-from bayesbandit.model.base import Sampling
+from bayesbandit.linear.traffic.timeline import Briefing
+from bayesbandit.model.base import OwnLevels, Sampling
 from bayesbandit.model.regression import PartRegression, ridge_of, summary_of
 from bayesbandit.model.targets import PartGaussian, TiltedGaussian, tilted
 from bayesbandit.posterior.arm_sets import AUTOMATIC_SETS, ArmSets
@@ -140,6 +141,11 @@ class Prior(Component):
         """Whether it is only a ridge that the library chooses for play."""
         return False
 
+    @property
+    def follows_traffic(self) -> bool:
+        """Whether it has a use for `briefed`, where arms are named or items."""
+        return False
+
     def check(self, likelihood: RewardDistribution, loss: Loss, choice: SamplerChoice) -> None:
         """Refuse settings of `FGTS`, or a sampler, that cannot serve whatever the data."""
         if isinstance(choice, Exact) and not is_squared_error(likelihood):
@@ -165,6 +171,14 @@ class Prior(Component):
     ) -> Fits:
         """The fits after a correction."""
         return tuple(map(PartRegression.corrected, map(self.regression, parts), fits, corrections))
+
+    def briefed(self, part: Part, fit: Any, briefing: Briefing) -> Any:
+        """For a prior that `follows_traffic`: the fit once a live agent has told it the present."""
+        return fit
+
+    def levels(self, fit: Any) -> OwnLevels | None:
+        """Any terms that are added to the scores a·θ."""
+        return None
 
     def refit(self, part: Part, fit: Any) -> Any:
         """The fit with its prior chosen afresh, and its approximations brought up to date."""
@@ -217,16 +231,19 @@ class Prior(Component):
         """β and λ as they were given, or else by the rule in the manual."""
         loss, variance, rounds = learnt.loss, learnt.readout.variance, learnt.sets.rounds
         if not self.is_given:
-            varied = learnt.sets.varied
-            coldness = jnp.where(varied, _COLDNESS_IF_VARIED, _COLDNESS_IF_FIXED)
             # Warmer draws explore more, and need less of the feel-good term.
-            return loss.temperatures(variance, rounds, coldness, (2 - varied) * learnt.rivals)
+            rivals = (2 - learnt.sets.varied) * learnt.rivals
+            return loss.temperatures(variance, rounds, self.coldness(learnt), rivals)
         if not learnt.is_squared_error:
             return loss.temperatures(variance, rounds, BAYES)
         # β may move only when the ridge does, or the prior would move too.
         (fit,) = learnt.fits
         beta = jnp.mean(self.given(fit.statistics).diagonal / (2 * fit.penalty.diagonal))
         return beta, loss.temperatures(variance, rounds, rivals=learnt.rivals)[1]
+
+    def coldness(self, learnt: Learnt) -> Scalar:
+        """β·σ̂², where neither β nor the prior is given."""
+        return jnp.where(learnt.sets.varied, _COLDNESS_IF_VARIED, _COLDNESS_IF_FIXED)
 
     def target(self, learnt: Learnt) -> Any:
         """The posterior, with the true likelihood."""
@@ -264,7 +281,10 @@ class Prior(Component):
         # A subclass that learns or draws in another way is not followed.
         steps = "learn", "temperatures", "target", "sampling"
         is_plain = all(getattr(type(self), name) is getattr(Prior, name) for name in steps)
-        if not (is_plain and learnt.is_squared_error) or loss.has_schedule or fit.penalty.shared:
+        if not (is_plain and learnt.is_squared_error) or loss.has_schedule:
+            return None
+        fit = ridge_of(fit)
+        if fit.penalty.loadings is not None:
             return None
         spread = self._tilted(learnt).spread
         follows_noise = not self.is_given and loss.inverse_temperature is None

@@ -1,6 +1,6 @@
 """The regression of one part of a likelihood under a Gaussian prior that never changes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bayesbandit.core.observations import Correction, Observation
 from bayesbandit.core.protocols import Problem
@@ -10,8 +10,11 @@ from bayesbandit.linear import ridge
 from bayesbandit.linear.ridge import Ridge, Rule
 from bayesbandit.model.laplace import Laplace
 
-Fit = Ridge | Laplace
-"""The squared error needs only its sums. Any other likelihood also keeps its latest rows."""
+Fit = Ridge | Laplace | Any
+"""The squared error needs only its sums, and any other likelihood also keeps its latest rows.
+
+A prior may have a fit of its own, with the attributes and the methods of `Laplace`.
+"""
 
 
 class PartRegression(NamedTuple):

@@ -84,6 +84,9 @@ class BetaTS(BasePolicy):
         _, arm, reward, weight = correction.new
         return seen.add(arm, reward, weight).add(arm, correction.old.reward, -correction.old.weight)
 
+    def is_scale_free(self) -> bool:
+        return True
+
     def predictor(
         self, seen: Outcomes, problem: Problem, draws: int, key: PRNGKeyArray
     ) -> Predictor:

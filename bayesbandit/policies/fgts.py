@@ -20,7 +20,7 @@ from bayesbandit.posterior import schedule
 from bayesbandit.posterior.arm_sets import Memory
 from bayesbandit.posterior.loss import Loss
 from bayesbandit.posterior.schedule import OfRound, Setting
-from bayesbandit.priors import Gaussian
+from bayesbandit.priors import Auto
 from bayesbandit.recipes.choice import RewardModel, model_for
 from bayesbandit.samplers.registry import resolve
 
@@ -37,7 +37,7 @@ class FGTS(SampledPolicy):
     Section 4.2.
 
     Args:
-        prior: One of `bb.priors`, or your own `bb.Prior`. Left out, it is `Gaussian()`.
+        prior: One of `bb.priors`, or your own `bb.Prior`. Left out, it is `Auto()`.
         model: A likelihood in place of the squared error: `bb.recipes.logistic`, `counts` or
             `revenue`, or your own `bb.Likelihood`. Or a whole model, which states its own prior:
             another recipe, a `bb.regression`, or a NumPyro function of a `bb.History`.
@@ -90,7 +90,7 @@ class FGTS(SampledPolicy):
         horizon: int | None = None,
         memory: Memory = "auto",
     ) -> None:
-        self.prior = Gaussian() if prior is None and model is None else prior
+        self.prior = Auto() if prior is None and model is None else prior
         self.model_part = model if isinstance(model, Component) else None
         self.model_function = None if isinstance(model, Component) else model
         self.sampler = resolve(sampler)
@@ -124,6 +124,8 @@ class FGTS(SampledPolicy):
         sampler, target = self.reward_model.sampling(state.belief, self.loss, self.sampler)
         chain, info = sampler.advance(state.chain, target, key)
         scores = target.scores(chain.z, offer)
+        if levels := self.reward_model.levels(state.belief):
+            scores += levels.draw(key)
 
         # Scores of NaN stop the play, and `fault` then says why.
         usable = sampler.healthy(chain) & sampler.allows(target, offer)

@@ -230,7 +230,9 @@ class Nonlinear(Enclosing):
 
     def _sizes_inside(self, problem: Problem) -> Problem:
         if self.features is None:
-            return replace(problem, dim=kernel_features.count_for(self.size, problem.dim))
+            return replace(
+                problem, dim=kernel_features.count_for(self.size, problem.dim), is_mapped=True
+            )
         return replace(problem, dim=_length_of(self.features, problem.dim))
 
 

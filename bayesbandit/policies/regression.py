@@ -32,6 +32,9 @@ class Penalised(BasePolicy):
     def is_scale_free(self) -> bool:
         return self.ridge is None
 
+    def states_no_model(self) -> bool:
+        return True
+
     def with_new_features(self, state: Any, key: PRNGKeyArray) -> Any:
         """Rebuild each regression in the state, under the penalty that its features now ask for."""
 

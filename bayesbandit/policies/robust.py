@@ -169,6 +169,10 @@ class RobustLinear(Penalised):
         fit = ridge.corrected(fit, self.rule, correction)
         return State(fit, tally.corrected(correction), test._replace(others=others))
 
+    def states_no_model(self) -> bool:
+        """Its test may find that the features mislead."""
+        return False
+
     def predictor(self, state: State, problem: Problem, draws: int, key: PRNGKeyArray) -> Predictor:
         if not state.test.linear:
             return state.tally.predictor(draws, key)

@@ -18,6 +18,7 @@ from bayesbandit.core.predictor import Predictor, within
 from bayesbandit.core.protocols import Offer, Problem
 from bayesbandit.core.saveable import learnt, restore
 from bayesbandit.linear.fast_path import FastPathRule
+from bayesbandit.linear.traffic.timeline import Briefing
 from bayesbandit.model.base import Model, Sampling, SiteDraws
 from bayesbandit.posterior.loss import Loss
 from bayesbandit.posterior.target import Sites
@@ -77,7 +78,13 @@ class SampledPolicy(BasePolicy):
         )
 
     def can(self, method: str) -> bool:
-        return super().can(method) and (method != "corrected" or self.reward_model.corrects)
+        return super().can(method) and self.reward_model.can(method)
+
+    def states_no_model(self) -> bool:
+        return self.reward_model.states_no_model()
+
+    def briefed(self, state: State, briefing: Briefing) -> State:
+        return State(self.reward_model.briefed(state.belief, self.loss, briefing), state.chain)
 
     def as_model_sees(self, offer: Offer) -> Offer:
         return offer if self.reward_model.traits.uses_tasks else offer._replace(task=None)
@@ -120,7 +127,9 @@ class SampledPolicy(BasePolicy):
                 raise self.fault(state._replace(chain=chain))
             return dict(jax.device_get(sites))
 
-        return self.reward_model.frozen(state.belief, self.loss, draw)
+        frozen = self.reward_model.frozen(state.belief, self.loss, draw)
+        levels = self.reward_model.levels(state.belief)
+        return frozen if levels is None else levels.frozen(frozen, key)
 
     def fast_path_rule(
         self, state: State, problem: Problem, keys: PRNGKeyArray
@@ -130,6 +139,8 @@ class SampledPolicy(BasePolicy):
         rule = upcoming and self.reward_model.fast_path_rule(state.belief, self.loss, problem, keys)
         if rule is None:
             return None
+        if levels := self.reward_model.levels(state.belief):
+            rule = rule._replace(levels=levels.means, level_draws=jax.vmap(levels.draw)(keys))
         return rule._replace(whitened=upcoming.z).at_most(upcoming.rewards, upcoming.choices)
 
     def sampling(self, belief: Any) -> Sampling:

@@ -118,6 +118,9 @@ class UCB(BasePolicy):
     def corrected(self, tally: Tally, correction: Correction) -> Tally:
         return tally.corrected(correction)
 
+    def is_scale_free(self) -> bool:
+        return True
+
     def predictor(self, tally: Tally, problem: Problem, draws: int, key: PRNGKeyArray) -> Predictor:
         return tally.predictor(draws, key)
 

@@ -2,6 +2,7 @@
 
 from bayesbandit.model.base import Sampling
 from bayesbandit.model.targets import TiltedGaussian
+from bayesbandit.priors.auto import Auto
 from bayesbandit.priors.changing.drifting import Drifting
 from bayesbandit.priors.changing.switching import Switching
 from bayesbandit.priors.finite.prior import Finite
@@ -10,6 +11,7 @@ from bayesbandit.priors.lowrank.prior import LowRank
 from bayesbandit.priors.pooled import Pooled
 
 __all__ = [
+    "Auto",
     "Drifting",
     "Finite",
     "Gaussian",

@@ -6,6 +6,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from bayesbandit.core.protocols import Scalar
+from bayesbandit.likelihoods import Likelihood
 from bayesbandit.linear import hierarchy
 from bayesbandit.linear.coordinates import Coordinates
 from bayesbandit.linear.hierarchy import Hierarchy
@@ -44,45 +46,67 @@ class Pooled(Prior):
         return False
 
     def penalty(self, part: Part, statistics: Statistics) -> Penalty:
-        """Each block's prior given the shared weights, and the posterior of those."""
-        with jax.numpy_rank_promotion("allow"):
-            about_level = part.likelihood.penalty(statistics)
-            coordinates, posterior = self.hierarchy(part, statistics)
-            if len(statistics.gram) == 1:
-                ridge = _precisions(coordinates, posterior.prior_variance[:1])
-                return about_level._replace(ridge=ridge)
+        noise = part.likelihood.noise(statistics)
+        return penalty_of(part.likelihood, statistics, coordinates_of(statistics), noise)
 
-            ridge = _precisions(coordinates, posterior.prior_variance[1:])
-            root = _root(coordinates.weights(coordinates.weights(posterior.shared).T))
-            shared = Shared(coordinates.weights(posterior.mean[0]), loadings=ridge @ root)
-            return about_level._replace(ridge=ridge, shared=shared)
 
-    def hierarchy(self, part: Part, statistics: Statistics) -> tuple[Coordinates, Hierarchy]:
-        """The posterior of the standardised weights. Its variances are in units of the noise."""
-        likelihood, gram = part.likelihood, statistics.gram
-        weight = statistics.rounds * statistics.mean_precision
-        coordinates = Coordinates.of(gram.sum(0), statistics.columns.constant, weight)
-        noise = likelihood.noise(statistics)
-        scale = Scale(likelihood.effect(statistics, noise) / jnp.sqrt(noise))
-        centre = likelihood.penalty(statistics).centre
-        precision = coordinates.of_gram(gram)
-        shift = coordinates.of_features(statistics.moment - gram @ centre)
+def coordinates_of(statistics: Statistics) -> Coordinates:
+    weight = statistics.rounds * statistics.mean_precision
+    return Coordinates.of(statistics.gram.sum(0), statistics.columns.constant, weight)
 
-        def turn(search: tuple[Any, ...]) -> tuple[Any, ...]:
-            turns, prior_variance, last, _ = search
-            found = hierarchy.turn(
-                precision, shift / noise**0.5, prior_variance, coordinates, scale
-            )
-            change = jnp.abs(jnp.log(found.variance / last)).max()
-            return turns + 1, found.next_variance, found.variance, change
 
-        def goes_on(search: tuple[Any, ...]) -> Array:
-            turns, _, _, change = search
-            return (turns < hierarchy.most_turns(*shift.shape) - 1) & (change > hierarchy.TOLERANCE)
+@jax.numpy_rank_promotion("allow")
+def penalty_of(
+    likelihood: Likelihood,
+    statistics: Statistics,
+    coordinates: Coordinates,
+    noise: Scalar,
+    turns: int | None = None,
+) -> Penalty:
+    """Each block's prior given the shared weights, and the posterior of those."""
+    about_level = likelihood.penalty(statistics)
+    posterior = hierarchy_of(likelihood, statistics, coordinates, noise, turns)
+    if len(statistics.gram) == 1:
+        return about_level._replace(ridge=_precisions(coordinates, posterior.prior_variance[:1]))
 
-        first = hierarchy.first_variance(len(gram), coordinates, scale)
-        _, prior_variance, _, _ = jax.lax.while_loop(goes_on, turn, (0, first, first, jnp.inf))
-        return coordinates, Hierarchy.of(precision, shift, prior_variance)
+    ridge = _precisions(coordinates, posterior.prior_variance[1:])
+    root = _root(coordinates.weights(coordinates.weights(posterior.shared).T))
+    shared = Shared(coordinates.weights(posterior.mean[0]), loadings=ridge @ root)
+    return about_level._replace(ridge=ridge, shared=shared)
+
+
+@jax.numpy_rank_promotion("allow")
+def hierarchy_of(
+    likelihood: Likelihood,
+    statistics: Statistics,
+    coordinates: Coordinates,
+    noise: Scalar,
+    turns: int | None = None,
+) -> Hierarchy:
+    """The posterior of the standardised weights, after at most so many turns.
+
+    Its variances are in units of the noise.
+    """
+    gram, traits = statistics.gram, jnp.ones((len(statistics.gram), 1))
+    scale = Scale(likelihood.effect(statistics, noise) / jnp.sqrt(noise))
+    centre = likelihood.penalty(statistics).centre
+    precision = coordinates.of_gram(gram)
+    shift = coordinates.of_features(statistics.moment - gram @ centre)
+    affordable = hierarchy.most_turns(*shift.shape) - 1
+
+    def turn(search: tuple[Any, ...]) -> tuple[Any, ...]:
+        taken, variance, last, _ = search
+        found = hierarchy.turn(precision, shift / noise**0.5, variance, traits, coordinates, scale)
+        change = jnp.abs(jnp.log(found.variance / last)).max()
+        return taken + 1, found.next_variance, found.variance, change
+
+    def goes_on(search: tuple[Any, ...]) -> Array:
+        taken, _, _, change = search
+        return (taken < min(turns or affordable, affordable)) & (change > hierarchy.TOLERANCE)
+
+    first = hierarchy.first_variance(traits, coordinates, scale)
+    _, prior_variance, _, _ = jax.lax.while_loop(goes_on, turn, (0, first, first, jnp.inf))
+    return Hierarchy.of(precision, shift, prior_variance, traits)
 
 
 def _precisions(coordinates: Coordinates, variances: Variances) -> Matrices:

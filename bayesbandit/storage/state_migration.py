@@ -33,13 +33,17 @@ def migrated(saved: Arrays, fresh: Arrays) -> tuple[Arrays, bool]:
         for prefix in parts_with(marks, saved):
             saved = _replaced(saved, prefix, migrate)
 
+    as_traffic = parts_with((".belief.fit.timeline.rounds",), fresh)
+    for prefix in as_traffic:
+        saved = _as_traffic(saved, fresh, prefix)
     with_clicks = parts_with((".belief.clicks.anchor",), saved)
     for prefix in with_clicks:
         saved = _replaced(saved, f"{prefix}.belief", _clicks)
         saved = _with_fresh_priors_and_chains(saved, fresh, prefix)
-    if with_clicks:
+    needs_refit = bool(with_clicks or as_traffic)
+    if needs_refit:
         saved = {name: values for name, values in saved.items() if not name.startswith("cache")}
-    return saved, bool(with_clicks)
+    return saved, needs_refit
 
 
 def _replaced(arrays: Arrays, prefix: str, migrate: Callable[[Arrays], Arrays]) -> Arrays:
@@ -127,6 +131,14 @@ def _revenue_by_block(old: Arrays) -> np.ndarray:
     total = old[".rewards.mean"] * old[".rewards.number"]
     factor = np.divide(total, revenue.sum(-1), where=is_theirs, out=np.ones_like(total))
     return revenue * factor[..., None]
+
+
+def _as_traffic(saved: Arrays, fresh: Arrays, prefix: str) -> Arrays:
+    """For `policy=FGTS()`, whose prior was `Gaussian`. The old rounds belong to no period."""
+    sums = under(f"{prefix}.belief.fit.statistics", saved)
+    for part in f"{prefix}.belief.fit", f"{prefix}.chains":
+        saved = without(part, saved) | prefixed(part, under(part, fresh))
+    return saved | prefixed(f"{prefix}.belief.fit.fit.statistics", sums)
 
 
 def _with_fresh_priors_and_chains(saved: Arrays, fresh: Arrays, prefix: str) -> Arrays:

@@ -20,7 +20,7 @@ Kind = str | Table
 """The name of one of the library's classes, or the `Folders.model_file` of a user's own."""
 
 _MODULES = {"world": envs, "policy": policies, "prior": priors, "sampler": samplers}
-_DEFAULTS = {"prior": "Gaussian", "sampler": "Auto"}
+_DEFAULTS = {"prior": "Auto", "sampler": "Auto"}
 
 
 @functools.cache

@@ -18,7 +18,7 @@ from bayesbandit.policies import (
     Restart,
     SlidingWindowLinUCB,
 )
-from bayesbandit.priors import Drifting, Finite, Gaussian, LowRank, Switching
+from bayesbandit.priors import Auto, Drifting, Finite, Gaussian, LowRank, Switching
 from bayesbandit.theory import arguments, assumptions, explicit, nets, rates, tuning
 from bayesbandit.theory.arguments import Oful
 from bayesbandit.theory.summary import WorldSummary
@@ -73,7 +73,7 @@ _SETTINGS: dict[str | None, _Setting] = {
     "stationary": _Setting(
         upper=_Formula("d√T", rates.stationary_upper),
         lower=_Formula("d√T", rates.stationary_lower),
-        priors=(Gaussian, Finite, Switching, Drifting, LowRank),
+        priors=(Auto, Gaussian, Finite, Switching, Drifting, LowRank),
     ),
     "switching": _Setting(
         upper=_Formula("d√(ST)", rates.switching_upper),

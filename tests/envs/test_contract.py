@@ -40,6 +40,7 @@ EXAMPLES = {
     "Shop": envs.Shop(offers=3, clicks=[0.1, 0.4], prices=[40, 200]),
     "Switching": envs.Switching(**SIZES, switches=3),
     "Table": envs.Table(ROWS, "y"),
+    "Traffic": envs.Traffic(arms=3, dim=2, idle=1, rate=0.3, personal=0.5, cycle=0.5, wear=0.5),
     "Wheel": envs.Wheel(delta=0.7, large=3, noise=0.3),
 }
 # Those with a list of arms. The others are in test_ball.py and test_mdp.py.

@@ -9,6 +9,7 @@ from scipy import optimize, special
 
 import bayesbandit as bb
 from bayesbandit.model import laplace
+from bayesbandit.priors.pooled import coordinates_of, hierarchy_of
 from models import likelihoods
 from models.pooled import pooled
 from tests.model.examples import Smooth, even_rounds, rewards_for
@@ -68,9 +69,10 @@ def test_the_pooled_prior_has_the_mean_and_covariance_of_its_plain_model():
     contexts = np.column_stack([100 + 10 * numbers, np.ones(60)])
     policy = bb.FGTS(bb.priors.Pooled(), **GIVEN | {"feel_good": 0})
     learnt, target = settled(policy, state_after(policy, contexts, chosen, rewards, arms=3))
-    hierarchy = jax.jit(lambda part, sums: policy.prior.hierarchy(part, sums))
-    with jax.numpy_rank_promotion("allow"):
-        _, posterior = hierarchy(learnt.parts[0], learnt.fits[0].statistics)
+    likelihood, sums = learnt.parts[0].likelihood, learnt.fits[0].statistics
+    posterior = jax.jit(hierarchy_of)(
+        likelihood, sums, coordinates_of(sums), likelihood.noise(sums)
+    )
 
     # The plain model gets the standardised number and the level. The intercept is spanned by those.
     standardised = np.column_stack([(numbers - numbers.mean()) / numbers.std(), np.ones(60)])

@@ -35,7 +35,7 @@ def pooled_arms(
         largest=np.inf,
     )
     no_context = Offer(jnp.ones((1, 1)), jnp.ones((1, len(rounds)), bool))
-    (means,) = rewards.of_sums(sums, draws, generator)(no_context)
+    (means,) = rewards.predictor(rewards.Rewards.of(sums), draws, generator)(no_context)
     return by_arm(means)
 
 

@@ -57,8 +57,9 @@ def pooled_draws(
     scale: Scale,
     count: int,
     generator: np.random.Generator,
+    traits: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Draws of θ, as (blocks, dim, count).
+    """Draws of θ, as (blocks, dim, count), followed by those of each further trait's weights.
 
     Args:
         likelihood: The likelihood of the rewards.
@@ -67,32 +68,30 @@ def pooled_draws(
         scale: The size of the effects on a·θ.
         count: An even number. The draws come in opposite pairs, so their mean is exact.
         generator: The source of randomness.
+        traits: As in `hierarchy`, if the blocks are items.
     """
     centre = level * coordinates.constant
     blocks, dim = likelihood.parabola.shift.shape
     points = coordinates.of_features(likelihood.points)
-    prior_variance = hierarchy.first_variance(blocks, coordinates, scale)
+    traits = np.ones((blocks, 1)) if traits is None else traits
+    prior_variance = hierarchy.first_variance(traits, coordinates, scale)
     before = np.inf
-    for _ in range(hierarchy.most_turns(blocks, dim)):
+    for _ in range(hierarchy.most_turns(blocks, dim, traits.shape[1])):
         precision, shift = likelihood.parabola
         shift = coordinates.of_features(shift - precision @ centre)
         precision = coordinates.of_gram(precision)
-        found = hierarchy.turn(precision, shift, prior_variance, coordinates, scale)
-        mean = _by_block(found.posterior.mean)
+        found = hierarchy.turn(precision, shift, prior_variance, traits, coordinates, scale)
+        mean = found.posterior.by_block(found.posterior.mean)
         if np.abs(np.log(found.variance) - before).max() < hierarchy.TOLERANCE:
             break
         before, prior_variance = np.log(found.variance), found.next_variance
         means = likelihood.points @ centre + np.matvec(points, mean)
         likelihood = likelihood.refined(means, found.posterior.variance_at(points))
 
-    deviations = _by_block(_deviations(found, precision, generator, count // 2)).mT
-    values = mean[:, None] + np.concatenate([deviations, -deviations], axis=1)
-    return (centre + coordinates.weights(values)).mT
-
-
-def _by_block(coordinates: np.ndarray) -> np.ndarray:
-    """Add the shared coordinates to each block's own."""
-    return coordinates[0] + coordinates[1:]
+    deviations = _deviations(found, precision, generator, count // 2)
+    values = found.posterior.mean[..., None] + np.concatenate([deviations, -deviations], axis=-1)
+    theta = centre + coordinates.weights(found.posterior.by_block(values).mT)
+    return np.concatenate([theta, coordinates.weights(values[1 : traits.shape[1]].mT)]).mT
 
 
 def _deviations(
@@ -100,13 +99,16 @@ def _deviations(
 ) -> np.ndarray:
     """Draws about the mean. A random shift of each coordinate adds the variance that it missed."""
     posterior = found.posterior
-    prior_variance = posterior.prior_variance
-    normals, shakes = generator.standard_normal((2, *prior_variance.shape, count))
-    from_blocks = (posterior.slopes / prior_variance[1:, :, None]).sum(0)
-    precisions = [(from_blocks + from_blocks.T) / 2, *precision]
-    shared, *own = map(_draws_given_precision, precisions, prior_variance, normals)
+    traits, count_of_shared = posterior.traits, posterior.traits.shape[1]
+    of_shared, of_own = np.split(posterior.prior_variance, [count_of_shared])
+    normals, shakes = generator.standard_normal((2, *posterior.prior_variance.shape, count))
+    for_shared, for_own = np.split(normals, [count_of_shared])
+    from_blocks = hierarchy.shared_precision(traits, posterior.slopes, of_own)
+    shared = _draws_given_precision(from_blocks, of_shared.ravel(), for_shared.reshape(-1, count))
+    own = np.stack(list(map(_draws_given_precision, precision, of_own, for_own)))
     shifts = (found.spreads.missed**0.5 / found.variance)[..., None] * shakes
-    return np.stack([shared, *own - posterior.slopes @ shared]) + posterior.covariance_times(shifts)
+    draws = posterior.with_own(shared.reshape(for_shared.shape), own)
+    return draws + posterior.covariance_times(shifts)
 
 
 def _draws_given_precision(

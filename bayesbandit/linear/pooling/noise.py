@@ -1,4 +1,4 @@
-"""What kind the rewards are of, and how their noise differs by arm and by segment."""
+"""How the noise of the rewards differs by arm and by segment."""
 
 from typing import NamedTuple
 
@@ -7,12 +7,10 @@ import numpy as np
 from bayesbandit.linear.pooling.cells import Cells
 from bayesbandit.linear.pooling.design import Design
 from bayesbandit.linear.pooling.sums import Sums, ratio
-from bayesbandit.linear.statistics import Statistics
 
 _RIDGES = 2.0 ** np.arange(-24, 24)
 _LEAST_NOISE = 1e-8  # of the rewards' variance; less would be lost in rounding
 _FEWEST_ROUNDS = 4.0  # that the common noise counts for, beside an arm's or a segment's own
-_SKEWED = 0.5  # the noise variance over the squared mean, from which the floor of zero matters
 _ROUNDING = 1e-9
 
 
@@ -28,12 +26,6 @@ class Residuals(NamedTuple):
     variance: float
     errors: np.ndarray | None
     freedom: np.ndarray
-
-
-def are_clicks(sums: Sums | Statistics) -> bool:
-    """Whether every reward was 0 or 1, which makes Σr² equal Σr."""
-    squares, total, rounds = float(sums.squares), float(sums.total), float(sums.rounds)
-    return abs(squares - total) <= _ROUNDING * total <= rounds
 
 
 def residuals(sums: Sums, design: Design, cells: Cells) -> Residuals:
@@ -62,16 +54,10 @@ def residuals(sums: Sums, design: Design, cells: Cells) -> Residuals:
     variance = max(variance, _LEAST_NOISE * scatter / sums.rounds)
 
     freedom = np.maximum(cells.rounds.sum(1) - fitted.sum(1), 0)
-    if not np.isclose(cells.squares.sum(), sums.squares, rtol=_ROUNDING, atol=0):
+    if not np.isclose(cells.squares.sum(), sums.squares, rtol=1e-6, atol=0):
         return Residuals(variance, None, freedom)
     scatters = np.sum(cells.squares - 2 * level * cells.totals + level**2 * cells.rounds, axis=1)
     return Residuals(variance, np.maximum(scatters - explained, 0), freedom)
-
-
-def are_skewed(sums: Sums, left: Residuals) -> bool:
-    """Whether the rewards were never negative, and their noise is large beside their mean."""
-    never_negative = np.isclose(sums.magnitude.sum(), sums.total, rtol=_ROUNDING, atol=0)
-    return bool(never_negative and left.variance > _SKEWED * (sums.total / sums.rounds) ** 2)
 
 
 def variances(sums: Sums, cells: Cells, left: Residuals) -> np.ndarray:

@@ -1,14 +1,16 @@
 """Draws of each arm's expected reward, from the sums of a linear regression."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from bayesbandit.core.predictor import Predictor, ScoreDraws, no_rewards, within
+from bayesbandit.core.predictor import Predictor, no_rewards, within
 from bayesbandit.core.protocols import Offer
+from bayesbandit.linear import kinds
 from bayesbandit.linear.coordinates import Coordinates
 from bayesbandit.linear.pooling import noise, purchases
+from bayesbandit.linear.pooling.blocks import Blocks, Items
 from bayesbandit.linear.pooling.cells import Cells
 from bayesbandit.linear.pooling.design import Design
 from bayesbandit.linear.pooling.draws import Parabola, pooled_draws
@@ -18,6 +20,44 @@ from bayesbandit.linear.spreads import LOG_AMOUNTS, LOG_ODDS, TYPICAL_SHARE, Sca
 from bayesbandit.linear.statistics import Statistics
 
 
+class Rewards(NamedTuple):
+    """The sums, and what they show at first sight.
+
+    Attributes:
+        blocks: How the blocks of the sums relate to each other and to an offer.
+        left: What a regression leaves unexplained.
+        are_clicks: As `kinds` decides.
+        are_skewed: Likewise.
+    """
+
+    sums: Sums
+    design: Design
+    blocks: Blocks
+    cells: Cells
+    left: noise.Residuals
+    are_clicks: bool
+    are_skewed: bool
+
+    @classmethod
+    def of(cls, sums: Sums, items: np.ndarray | None = None) -> Self:
+        """If the blocks are items, their sums are over the context and `items` has the features."""
+        if sums.rounds <= 0:
+            raise no_rewards()
+        design = Design.of(sums)
+        blocks = Blocks() if items is None else Items.of(items, is_tried=sums.sizes.any(1))
+        cells = Cells.of(sums, design)
+        left = noise.residuals(sums, design, cells)
+        kind = bool(kinds.are_clicks(sums)), bool(kinds.are_skewed(sums, left.variance))
+        return cls(sums, design, blocks, cells, left, *kind)
+
+    def with_sums(self, sums: Sums) -> Self:
+        """Rewards of the same kind and design, with other sums."""
+        if sums is self.sums:
+            return self
+        cells = Cells.of(sums, self.design)
+        return self._replace(sums=sums, cells=cells, left=noise.residuals(sums, self.design, cells))
+
+
 @dataclass(frozen=True)
 class Linked:
     """The mean rewards of `Events`: g(a·θ) at the centre of a's cell, and a line from there.
@@ -25,70 +65,74 @@ class Linked:
     Attributes:
         linear: a·θ.
         link: g.
-        cells: As in `Design`.
+        rewards: Those that θ was learnt from.
         at_centres: (blocks, cells, draws).
     """
 
-    linear: ScoreDraws
+    linear: Predictor
     link: Link
-    cells: np.ndarray
+    rewards: Rewards
     at_centres: np.ndarray
 
     @classmethod
-    def of(cls, theta: np.ndarray, events: Events, design: Design) -> Self:
-        return cls(ScoreDraws(theta), events.link, design.cells, events.cells.centres @ theta)
+    def of(cls, theta: np.ndarray, events: Events, rewards: Rewards) -> Self:
+        centres = events.cells.centres
+        return cls(
+            rewards.blocks.scores(theta), events.link, rewards, centres @ theta[: len(centres)]
+        )
 
     def __call__(self, offers: Offer) -> np.ndarray:
-        cell = np.argmax(np.asarray(offers.features) @ self.cells, axis=-1)
-        if offers.per_arm:
-            at_centre = self.at_centres[:, cell].swapaxes(0, 1)
+        linear, seen = self.linear(offers), self.rewards.blocks.as_in_sums(offers)
+        cell = np.argmax(np.asarray(seen.features) @ self.rewards.design.cells, axis=-1)
+        if seen.per_arm:
+            at_centre = self.at_centres[: linear.shape[1], cell].swapaxes(0, 1)
         else:
             at_centre = self.at_centres[0, cell]
-        return self.link.mean(at_centre, self.linear(offers) - at_centre)
+        return self.link.mean(at_centre, linear - at_centre)
 
 
 def pooled(statistics: Statistics, draws: int, generator: np.random.Generator) -> Predictor:
     """The expected rewards under Bayes' rule, for a linear policy that has these sums."""
-    return of_sums(Sums.of(statistics), draws, generator)
+    return predictor(Rewards.of(Sums.of(statistics)), draws, generator)
 
 
-def of_sums(sums: Sums, draws: int, generator: np.random.Generator) -> Predictor:
-    """The sums tell whether the rewards are clicks, revenue or neither."""
-    if sums.rounds <= 0:
-        raise no_rewards()
-    design = Design.of(sums)
-    if noise.are_clicks(sums):
-        return of_clicks(sums, design, draws, generator)
-
-    cells = Cells.of(sums, design)
-    left = noise.residuals(sums, design, cells)
-    if not noise.are_skewed(sums, left):
-        return of_any(sums, design, left, draws, generator)
-    if not design.constant.any():
-        return within(of_any(sums, design, left, draws, generator), 0, np.inf)
-    return _of_revenue(sums, design, draws, generator)
+def predictor(rewards: Rewards, draws: int, generator: np.random.Generator) -> Predictor:
+    """Each kind has a likelihood of its own, which needs a constant. Else a line is clipped."""
+    if rewards.design.constant.any():
+        if rewards.are_clicks:
+            return _of_clicks(rewards, rewards.sums, draws, generator)
+        if rewards.are_skewed:
+            return _of_revenue(rewards, draws, generator)
+    line = rewards.blocks.scores(_weights_of_any(rewards, draws, generator))
+    if rewards.are_clicks or rewards.are_skewed:
+        return within(line, 0, 1 if rewards.are_clicks else np.inf)
+    return line
 
 
-def of_clicks(sums: Sums, design: Design, draws: int, generator: np.random.Generator) -> Predictor:
-    """For rewards from 0 to 1. Without a constant there are no cells, and a line is clipped."""
-    if not design.constant.any():
-        left = noise.residuals(sums, design, Cells.of(sums, design))
-        return within(of_any(sums, design, left, draws, generator), 0, 1)
-    events = Events.of(LogitLink(), sums, Cells.of(sums, design))
-    theta = pooled_draws(events, design.coordinates, events.level, LOG_ODDS, draws, generator)
-    return Linked.of(theta, events, design)
+def _of_clicks(
+    rewards: Rewards, sums: Sums, draws: int, generator: np.random.Generator
+) -> Predictor:
+    events = Events.of(LogitLink(), sums, Cells.of(sums, rewards.design))
+    coordinates, traits = rewards.design.coordinates, rewards.blocks.traits
+    theta = pooled_draws(events, coordinates, events.level, LOG_ODDS, draws, generator, traits)
+    return Linked.of(theta, events, rewards)
 
 
-def of_any(
-    sums: Sums,
-    design: Design,
-    left: noise.Residuals,
-    draws: int,
-    generator: np.random.Generator,
-    scale: Scale | None = None,
-) -> ScoreDraws:
+def _of_revenue(rewards: Rewards, draws: int, generator: np.random.Generator) -> Predictor:
+    sums, design = rewards.sums, rewards.design
+    chances = _of_clicks(rewards, purchases.as_clicks(sums, design), draws, generator)
+    events = purchases.per_revenue(sums, design)
+    coordinates, traits = design.coordinates, rewards.blocks.traits
+    theta = pooled_draws(events, coordinates, events.level, LOG_AMOUNTS, draws, generator, traits)
+    amounts = Linked.of(-theta, events, rewards)
+    return lambda offers: chances(offers) * amounts(offers)
+
+
+def _weights_of_any(
+    rewards: Rewards, draws: int, generator: np.random.Generator, scale: Scale | None = None
+) -> np.ndarray:
     """Under Gaussian noise, whose variance differs by arm and segment."""
-    cells = Cells.of(sums, design)
+    sums, design, blocks, cells, left, *_ = rewards
     variances = noise.variances(sums, cells, left)
     # A cell's mean has the cell's weight, and the slopes within cells have the block's.
     usual = ratio(cells.rounds.sum(1), np.vecdot(cells.rounds, variances))
@@ -101,17 +145,16 @@ def of_any(
     level = float(sums.total / sums.rounds) if design.constant.any() else 0.0
     spread = max(sums.squares / sums.rounds - level**2, left.variance) ** 0.5
     scale = scale or Scale(TYPICAL_SHARE * spread)
-    return ScoreDraws(pooled_draws(likelihood, design.coordinates, level, scale, draws, generator))
+    return pooled_draws(
+        likelihood, design.coordinates, level, scale, draws, generator, blocks.traits
+    )
 
 
 def weights_of_numbers(
     statistics: Statistics, effect: float, draws: int, generator: np.random.Generator
 ) -> np.ndarray:
     """Draws of θ for one part of a likelihood that has the squared error, with such effects."""
-    sums = Sums.of(statistics)
-    design = Design.of(sums)
-    left = noise.residuals(sums, design, Cells.of(sums, design))
-    return of_any(sums, design, left, draws, generator, Scale(effect)).theta
+    return _weights_of_any(Rewards.of(Sums.of(statistics)), draws, generator, Scale(effect))
 
 
 def weights_at_noise(
@@ -135,13 +178,3 @@ def weights_at_noise(
         draws,
         generator,
     )
-
-
-def _of_revenue(
-    sums: Sums, design: Design, draws: int, generator: np.random.Generator
-) -> Predictor:
-    chances = of_clicks(purchases.as_clicks(sums, design), design, draws, generator)
-    events = purchases.per_revenue(sums, design)
-    theta = pooled_draws(events, design.coordinates, events.level, LOG_AMOUNTS, draws, generator)
-    amounts = Linked.of(-theta, events, design)
-    return lambda offers: chances(offers) * amounts(offers)

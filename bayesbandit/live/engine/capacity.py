@@ -12,7 +12,7 @@ _FIRST_TASKS = 4
 _FIRST_ROUNDS = 4096  # the capacity for rounds at first, in a state that keeps them all
 
 
-def first_capacity(traits: Traits, offer: Offer) -> Problem:
+def first_capacity(traits: Traits, offer: Offer, has_items: bool = False) -> Problem:
     """The sizes for an agent's first offer, or offers."""
     return Problem(
         arms=offer.mask.shape[-1],
@@ -20,6 +20,7 @@ def first_capacity(traits: Traits, offer: Offer) -> Problem:
         per_arm=offer.per_arm,
         rounds=_FIRST_ROUNDS,
         tasks=tasks_for(traits, offer),
+        has_items=has_items,
     )
 
 

@@ -144,6 +144,8 @@ class FastPath(NamedTuple):
         plan, fit, choices, rewards, queued = self
         messages.write(plan.backlog[queued], messages.UPDATE, plan.problem, offer, arm, reward)
         features: Any = offer.features
+        if plan.rule.levels is not None:
+            reward -= plan.rule.levels[arm]
         if fit is None or not self._is_usual(features):
             fit = None
         elif plan.problem.per_arm:
@@ -168,6 +170,10 @@ class FastPath(NamedTuple):
         if rule.whitened is not None:
             spread = rule.spread.fixed + rule.spread.per_noise * fit.noise
             theta = theta + spread * np.vecdot(root, rule.whitened[self.choices, :blocks, None])
+        if rule.level_draws is not None:
+            return np.asarray(
+                offer.scores(theta) + rule.level_draws[self.choices, : offer.mask.size]
+            )
         if rule.bonus is None:
             return np.asarray(offer.scores(theta))
         fixed, per_noise = rule.bonus

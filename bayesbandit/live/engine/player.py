@@ -23,6 +23,7 @@ from bayesbandit.core.keys import Purpose, key_for, round_keys
 from bayesbandit.core.observations import Correction, Observation
 from bayesbandit.core.policy import BasePolicy, require
 from bayesbandit.core.protocols import Offer, Problem
+from bayesbandit.linear.traffic.timeline import Briefing
 from bayesbandit.live.engine import capacity, messages, sharing, widening
 from bayesbandit.live.engine.fast_path import FastPath, Pacing, Plan, backlog_length
 from bayesbandit.live.engine.packing import Buffers, Packing
@@ -274,6 +275,11 @@ class Player:
         state = self._with_new_arms(state, len(kept), problem)
         self.hold(state, problem)
 
+    def brief(self, briefing: Briefing) -> None:
+        """Let the policy go on from what the agent knows of the present, in its own sizes."""
+        self._catch_up()
+        self._amend(self._held.steps.brief, briefing)
+
     def refit(self) -> None:
         """Let the policy bring its fit and its chain up to date, as it does when arms change."""
         self.hold(self._with_new_arms(self.state, self.problem.blocks, self.problem), self.problem)
@@ -423,6 +429,7 @@ class CompiledSteps:
         self.choices = compiled.jit(self._choices, donate_argnames="buffers")
         self.weighted = compiled.jit(self._weighted, donate_argnames="buffers")
         self.correct = compiled.jit(self._correct, donate_argnames="buffers")
+        self.brief = compiled.jit(self._brief, donate_argnames="buffers")
         self.shares = compiled.jit(self._shares)
 
     def _round(
@@ -470,6 +477,10 @@ class CompiledSteps:
         policy, key, state = self._open(settings, buffers)
         state = steps.correct_round(policy, state, correction, updates)
         return self._packing.pack((key, state)), None
+
+    def _brief(self, settings: Any, buffers: Buffers, briefing: Briefing) -> tuple[Buffers, None]:
+        policy, key, state = self._open(settings, buffers)
+        return self._packing.pack((key, policy.briefed(state, briefing))), None
 
     def _choices(
         self, settings: Any, buffers: Buffers, offers: Offer, first_turn: int, count: int

@@ -18,6 +18,8 @@ from bayesbandit.live.ledger.ledger import Ledger
 from bayesbandit.live.ledger.records import Change
 from bayesbandit.live.rounds.layout import Layout
 from bayesbandit.live.rounds.repeats import Repeats
+from bayesbandit.live.traffic.delays import Delays
+from bayesbandit.live.traffic.traffic import Traffic
 from bayesbandit.mdp.protocol import refuse_episodic
 
 
@@ -68,7 +70,21 @@ class AgentState:
         refuse_episodic(self.policy, "Agent")
         self.traits = self.policy.traits
         self.corrects = self.policy.can("corrected")
+        self.takes_briefings = self.policy.can("briefed")
+        self.states_no_model = self.policy.can("states_no_model") and self.policy.states_no_model()
         self.settings = self.checked_settings(self.settings)
+
+    def start_traffic(self) -> None:
+        """Before any round. A policy that follows time or tasks, or states a model, has no use."""
+        takes_all_alike = not (self.traits.follows_time or self.traits.uses_tasks)
+        if takes_all_alike and (self.states_no_model or self.policy.is_scale_free()):
+            self.history.traffic = Traffic()
+
+    @property
+    def delays(self) -> Delays | None:
+        """Those of its rewards, where they are kept and silence counts as a reward."""
+        traffic = self.history.traffic
+        return traffic.delays if traffic is not None and self.presumes else None
 
     @property
     def rounds(self) -> int:
@@ -88,9 +104,9 @@ class AgentState:
         """A player that suits this layout. The agent does not hold a new one until `keep`."""
         player = self._with_features_of(layout)
         if player is None:
-            player = Player(
-                self.policy, self.settings.seed, capacity.first_capacity(self.traits, offer)
-            )
+            has_items = layout.items is not None and self.takes_briefings
+            sizes = capacity.first_capacity(self.traits, offer, has_items)
+            player = Player(self.policy, self.settings.seed, sizes)
             if self.settings.default_reward is not None:
                 player.check_support(np.array([self.settings.default_reward]))
         return player

@@ -47,6 +47,9 @@ def forget(agent: AgentState, given: Any) -> None:
         _renumber(agent, layout)
     else:
         agent.layout = layout
+    agent.history.sum_up()
+    if agent.history.traffic is not None:
+        agent.history.traffic.keep_arms(agent.layout)
     agent.has_all_rounds &= agent.player is None
     agent.needs_checkpoint = True
 
@@ -88,7 +91,7 @@ def _keep_items(player: Player, count: int) -> None:
         player.hold(growth.moved(player.state, player.fresh_state(smaller)), smaller)
     elif player.policy.can("posterior"):
         # It knows items by their features, and its past arm sets keep the capacity that they have.
-        player.hold(player.state, player.problem)
+        player.refit() if player.problem.has_items else player.hold(player.state, player.problem)
     else:
         raise InputError(
             "this policy knows an item by its place in the table, and cannot forget one; "

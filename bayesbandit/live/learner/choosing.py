@@ -58,7 +58,7 @@ def choose(agent: AgentState, request: Request) -> Decision:
     agent.keep(layout, player, turns=1)
     agent.alerts.see_features(encoded.features, layout)
     entry = Entry.of(id_, layout, encoded, features, arm, seconds, chance)
-    return _awaited(agent, [entry], aliases)[0]
+    return _awaited(agent, [entry], aliases, request)[0]
 
 
 def rank(agent: AgentState, request: Request, n: Any) -> list[Decision]:
@@ -96,7 +96,7 @@ def rank(agent: AgentState, request: Request, n: Any) -> list[Decision]:
         Entry.of(ids[place], layout, encoded, features, arm, seconds, chances[place], place + 1)
         for place, arm in enumerate(arms.tolist())
     ]
-    return _awaited(agent, entries, aliases)
+    return _awaited(agent, entries, aliases, request)
 
 
 def choose_batch(agent: AgentState, request: Request) -> list[Decision]:
@@ -131,7 +131,7 @@ def choose_batch(agent: AgentState, request: Request) -> list[Decision]:
         entries.append(
             Entry.of(ids[row], layout, encoded, own, arms[row], seconds[row], chances[row])
         )
-    return _awaited(agent, entries, aliases)
+    return _awaited(agent, entries, aliases, request)
 
 
 def probabilities(
@@ -179,10 +179,12 @@ def _read(
     return layout, encoded
 
 
-def _awaited(agent: AgentState, entries: list[Entry], aliases: list[str | None]) -> list[Decision]:
+def _awaited(
+    agent: AgentState, entries: list[Entry], aliases: list[str | None], request: Request
+) -> list[Decision]:
     for entry, alias in zip(entries, aliases, strict=True):
         entry.alias, entry.lineage = alias, agent.lineage
-    learning.await_rewards(agent, entries)
+    learning.await_rewards(agent, entries, are_timed=request.time is not None)
     return [entry.decision() for entry in entries]
 
 

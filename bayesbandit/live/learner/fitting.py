@@ -1,10 +1,11 @@
 """An agent's learning from past rounds: arrays, and logs."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayesbandit.core import checks
+from bayesbandit.core.blocks import take
 from bayesbandit.core.checks import InputError
 from bayesbandit.core.policy import check_rewards, check_weights
 from bayesbandit.data import containers
@@ -16,6 +17,18 @@ from bayesbandit.live.learner.history import RECENT
 from bayesbandit.live.rounds import decisions, learnt_rows, log_rows, reading
 from bayesbandit.live.rounds.encoded import Encoded
 from bayesbandit.live.rounds.layout import Layout
+from bayesbandit.live.traffic.tally import Rows
+from bayesbandit.live.traffic.traffic import keys_of
+
+
+class _Outcomes(NamedTuple):
+    """All that is known of some rounds besides their features."""
+
+    arms: np.ndarray
+    rewards: np.ndarray
+    weights: np.ndarray
+    times: np.ndarray
+    positions: np.ndarray
 
 
 def fit(
@@ -30,7 +43,9 @@ def fit(
     if len(arms) != len(rewards):
         raise InputError(f"chosen has {len(arms)} rounds, and rewards has {len(rewards)}")
     rows = _learning_order(agent, layout, batch, arms, rewards, weights)
-    _absorb(agent, layout, batch.rows(rows), arms[rows], rewards[rows], weights[rows], rewards)
+    times, positions = np.full(len(arms), _next_time(agent)), np.zeros(len(arms))
+    outcomes = _Outcomes(arms, rewards, weights, times, positions)
+    _absorb(agent, layout, batch.rows(rows), take(outcomes, rows), rewards)
     _note_recent(agent, arms, rewards)
 
 
@@ -78,24 +93,20 @@ def _learning_order(
 
 def _fit_rows(agent: AgentState, first_layout: Layout, log: Log, arms: np.ndarray) -> None:
     """All but those of forgotten arms, whose number is −1."""
-    columns = arms, log.rewards, _weights(log)
+    times = [_next_time(agent)] * len(log) if log.time is None else log_rows.seconds_of(log)
+    positions = np.zeros(len(log)) if log.position is None else log.position
+    outcomes = _Outcomes(arms, log.rewards, _weights(log), np.array(times), positions)
     for rows, layout, batch in log_rows.slices(first_layout, log):
         kept = np.flatnonzero(arms[rows] >= 0)
         if len(kept):
-            chosen, rewards, weights = (column[rows][kept] for column in columns)
-            _absorb(agent, layout, batch.rows(kept), chosen, rewards, weights, log.rewards)
+            _absorb(agent, layout, batch.rows(kept), take(outcomes, rows.start + kept), log.rewards)
 
 
 def _absorb(
-    agent: AgentState,
-    layout: Layout,
-    batch: Encoded,
-    arms: np.ndarray,
-    rewards: np.ndarray,
-    weights: np.ndarray,
-    to_check: np.ndarray,
+    agent: AgentState, layout: Layout, batch: Encoded, outcomes: _Outcomes, to_check: np.ndarray
 ) -> None:
     """`to_check` holds all the rewards of the call, so that none is refused half way."""
+    arms, rewards, weights, *_ = outcomes
     layout = layout.with_origin_of(agent.layout)
     player = agent.player_for(layout, offers.of(layout, batch.rows(slice(1))))
     player.check_support(to_check)
@@ -112,7 +123,14 @@ def _absorb(
         agent.player.absorb(some, arms[rows].astype(np.int64), rewards[rows], counts)
     agent.alerts.see_features(batch.features, layout)
     agent.alerts.see_rewards(rewards)
-    agent.history.add_many(played, learnt_rows.names_of(arms, layout.arms), rewards)
+    learnt = Rows(keys_of(layout, arms), played, *outcomes[1:])
+    agent.history.add_many(agent.layout, learnt_rows.names_of(arms, layout.arms), learnt)
+
+
+def _next_time(agent: AgentState) -> float:
+    """The rows of one call that have no times are one period, after all the earlier ones."""
+    agent.history.sum_up()
+    return 0.0 if agent.history.traffic is None else agent.history.traffic.tally.next_time()
 
 
 def _note_recent(agent: AgentState, arms: np.ndarray, rewards: np.ndarray) -> None:

@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 
 from bayesbandit.core.saveable import zero_padded
+from bayesbandit.live.ledger.records import Record
 from bayesbandit.live.rounds import learnt_rows
 from bayesbandit.live.rounds.decisions import Entry
 from bayesbandit.live.rounds.layout import Layout
 from bayesbandit.live.rounds.learnt_rows import LearntRows
+from bayesbandit.live.traffic.tally import Rows
+from bayesbandit.live.traffic.traffic import Traffic, key_of
 
 RECENT = 10_000  # the rounds that `posterior` reports as observed data
 FORGOTTEN = -1  # stands for the arm in such a round
@@ -24,34 +27,60 @@ class LearntHistory:
 
     Attributes:
         recent: The arm and the reward of the latest rounds.
+        traffic: None for a policy that has no use for it. Its tally is whole after `sum_up`.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, traffic: Traffic | None = None) -> None:
+        self.traffic = traffic
         self.recent: deque[tuple[int, float]] = deque(maxlen=RECENT)
         self._learnt = LearntRows()
         self._total, self._count = np.zeros(0), 0.0
-        self._waiting: list[tuple[np.ndarray, Hashable, float, int]] = []
+        self._waiting: list[tuple[np.ndarray, Entry, float, float]] = []
+        self._layout: Layout | None = None
 
     @property
     def learnt(self) -> LearntRows:
         """The rounds by their content."""
-        self._sum_up()
+        self.sum_up()
         return self._learnt
 
     def mean_context(self, dim: int) -> np.ndarray:
-        self._sum_up()
+        self.sum_up()
         return zero_padded(self._total[:dim], (dim,)) / max(self._count, 1)
 
-    def add(self, layout: Layout, entry: Entry, reward: float, sign: int = 1) -> None:
+    def add(self, layout: Layout, record: Record, sign: int = 1) -> None:
         """Note a decision's round, or with a sign of −1 that it is gone."""
-        name = None if entry.arms is None else entry.arms[entry.arm]
-        self._waiting.append((played_in(layout, entry), name, reward, sign))
+        entry, weight = record.entry, sign * record.weight
+        self._waiting.append((played_in(layout, entry), entry, record.reward or 0.0, weight))
+        self._layout = layout
+        if self.traffic is not None:
+            self.traffic.note(entry, weight)
         if len(self._waiting) >= _MOST_WAITING:
-            self._sum_up()
+            self.sum_up()
 
-    def add_many(
-        self, played: np.ndarray, names: Sequence[Hashable], rewards: np.ndarray, signs: Any = 1
-    ) -> None:
+    def add_many(self, layout: Layout, names: Sequence[Hashable], rows: Rows) -> None:
+        """Note rounds that came without decisions."""
+        self.sum_up()
+        self._add(layout, names, rows, 1)
+        if self.traffic is not None:
+            self.traffic.note_many(len(names))
+
+    def sum_up(self) -> None:
+        """Take in the rounds that wait."""
+        waiting, self._waiting = self._waiting, []
+        if not waiting or self._layout is None:
+            return
+        vectors, entries, rewards, weights = zip(*waiting, strict=True)
+        names = [None if each.arms is None else each.arms[each.arm] for each in entries]
+        keys = list(map(key_of, names, (each.item for each in entries)))
+        times, positions = np.array([(each.time, each.position) for each in entries]).T
+        rows = Rows(keys, stacked(vectors), np.array(rewards), np.array(weights), times, positions)
+        self._add(self._layout, names, rows, np.copysign(1, rows.weights))
+
+    def _add(self, layout: Layout, names: Sequence[Hashable], rows: Rows, signs: Any) -> None:
+        played, rewards = rows.features, rows.rewards
+        if self.traffic is not None and not self.traffic.add(layout, rows):
+            self.traffic = None
         signs = np.ones(len(played)) * signs
         cells = learnt_rows.cells_of(played, names)
         width = (max(played.shape[1], len(self._total)),)
@@ -65,25 +94,23 @@ class LearntHistory:
             with suppress(ValueError):
                 self.recent[self.recent.index(old, max(len(self.recent) - 1 - age, 0))] = new
 
-    def to_arrays(self) -> dict[str, np.ndarray]:
+    def saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """Its part of a file's header, and its arrays."""
         arrays = self.learnt.to_arrays()
-        return arrays | {"contexts.total": self._total, "contexts.count": np.array(self._count)}
+        arrays |= {"contexts.total": self._total, "contexts.count": np.array(self._count)}
+        traffic, of_traffic = (None, {}) if self.traffic is None else self.traffic.saved()
+        return {"recent": list(self.recent), "traffic": traffic}, arrays | of_traffic
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "LearntHistory":
-        """The inverse. A file of an older format gives an empty history."""
-        history = cls()
+    def restored(cls, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> "LearntHistory":
+        """The inverse. A file of an older format gives only the recent rounds."""
+        history = cls(header.get("traffic") and Traffic.restored(header["traffic"], arrays))
+        history.recent.extend((arm, reward) for arm, reward in header["recent"])
         history._learnt = LearntRows.from_arrays(arrays)
         if "contexts.total" in arrays:
             history._total = arrays["contexts.total"]
             history._count = float(arrays["contexts.count"])
         return history
-
-    def _sum_up(self) -> None:
-        waiting, self._waiting = self._waiting, []
-        if waiting:
-            vectors, names, rewards, signs = zip(*waiting, strict=True)
-            self.add_many(stacked(vectors), names, np.array(rewards), np.array(signs))
 
 
 def played_in(layout: Layout, entry: Entry) -> np.ndarray:

@@ -47,7 +47,7 @@ def update(agent: AgentState, decision: Any, reward: Any, weight: Any, time: Any
     seconds = decisions.seconds_of(time)
     layout, (record,) = receiving.records_for(agent, [decision])
     _require_open(agent, record)
-    _reward(agent, layout, [Change(record, record.with_reward(reward, weight, seconds))])
+    _reward(agent, layout, [Change(record, record.with_reward(reward, weight, seconds))], time)
 
 
 def update_batch(agent: AgentState, given: Any, rewards: Any, weights: Any, time: Any) -> None:
@@ -65,7 +65,7 @@ def update_batch(agent: AgentState, given: Any, rewards: Any, weights: Any, time
     for record, outcome in zip(records, outcomes, strict=True):
         _require_open(agent, record)
         changes.append(Change(record, record.with_reward(*outcome)))
-    _reward(agent, layout, changes)
+    _reward(agent, layout, changes, time)
 
 
 def correct(agent: AgentState, decision: Any, reward: Any, time: Any) -> None:
@@ -74,7 +74,8 @@ def correct(agent: AgentState, decision: Any, reward: Any, time: Any) -> None:
     if record.state in (RETRACTED, DROPPED):
         raise InputError(f"decision {record.entry.id!r} has no reward: {_WHY_NOT[record.state]}")
     require_round(agent, record)
-    _reward(agent, layout, [Change(record, record.with_reward(reward, record.weight, seconds))])
+    change = Change(record, record.with_reward(reward, record.weight, seconds))
+    _reward(agent, layout, [change], time)
 
 
 def retract(agent: AgentState, given: Any) -> None:
@@ -124,9 +125,11 @@ def aliases_for(agent: AgentState, ids: Sequence[Id], are_given: bool = True) ->
     return aliases
 
 
-def await_rewards(agent: AgentState, entries: Sequence[Entry]) -> None:
+def await_rewards(agent: AgentState, entries: Sequence[Entry], are_timed: bool = False) -> None:
     """Let these decisions wait, and the oldest expire if there are then too many."""
     most, ledger = agent.settings.max_pending, agent.ledger
+    if entries and (delays := agent.delays) is not None:
+        delays.note_decisions(ledger.tally["decisions"], entries[0].time, are_timed)
     ledger.add(entries, agent.settings.default_reward)
     if most is not None and ledger.pending_count > most:
         _give_up(agent, np.inf, ledger.pending_count - most)
@@ -163,10 +166,11 @@ def _require_open(agent: AgentState, record: Record) -> None:
         raise InputError(f"no decision {record.entry.id!r} awaits a reward: {reason}")
 
 
-def _reward(agent: AgentState, layout: Layout, changes: list[Change]) -> None:
+def _reward(agent: AgentState, layout: Layout, changes: list[Change], time: Any) -> None:
     if len(changes) > 1:  # the caller may have sorted them by anything, such as the reward
         changes.sort(key=lambda change: (change.old.entry.time, change.old.number))
     teaching.apply(agent, layout, changes)
+    silence.note_arrivals(agent, changes, are_timed=time is not None)
     if agent.learns_in_order:
         silence.note_delays(agent, [each for each in changes if each.old.state != REWARDED])
         silence.catch_up(agent)

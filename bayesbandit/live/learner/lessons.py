@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from bayesbandit.core.checks import LARGEST
 from bayesbandit.live.engine.player import Player
 from bayesbandit.live.learner import offers
 from bayesbandit.live.learner.history import FORGOTTEN, LearntHistory
@@ -54,7 +55,7 @@ def learn(layout: Layout, player: Player, history: LearntHistory, group: Sequenc
         player.absorb(shown, arms, rewards, decisions.unless_ones(weights))
     for record, arm in rounds:
         history.recent.append((arm, record.reward))
-        history.add(layout, record.entry, record.reward)
+        history.add(layout, record)
 
 
 def correct(
@@ -71,6 +72,8 @@ def correct(
 
         age = player.rounds - old.clock.rounds
         history.revise_recent(age, (arm, was), (arm if new.weight else FORGOTTEN, now))
-        history.add(layout, old.entry, was, sign=-1)
+        history.add(layout, old, sign=-1)
         if new.weight:
-            history.add(layout, old.entry, now)
+            history.add(layout, new)
+        elif history.traffic is not None:  # a briefed policy leaves this to its next briefing
+            history.traffic.news = LARGEST

@@ -73,6 +73,7 @@ def take(agent: AgentState, log: Log) -> None:
     new = _checked(agent, rows[new_rows]) if new_rows else None
 
     teaching.apply(agent, agent.layout, changes, log.rewards)
+    silence.note_arrivals(agent, changes, are_timed=False)
     if new is not None:
         _take_new(agent, new, log.rewards)
     silence.catch_up(agent)

@@ -14,7 +14,7 @@ from bayesbandit.core.predictor import Predictor
 from bayesbandit.core.protocols import Offer
 from bayesbandit.data import containers
 from bayesbandit.live.engine import capacity
-from bayesbandit.live.learner import offers, silence
+from bayesbandit.live.learner import offers, present, silence
 from bayesbandit.live.learner.agent_state import AgentState
 from bayesbandit.live.ledger.records import DROPPED, REWARDED
 from bayesbandit.live.rounds import reading
@@ -98,11 +98,16 @@ def predictor_for(agent: AgentState, layout: Layout, offer: Offer, rounds: int) 
     """Draws of the expected rewards in so many rounds like this one."""
     player = agent.player_for(layout, offer)
     problem, arms = player.problem, offer.mask.shape[-1]
-    size = max(rounds * arms, _COST_OF_A_WEIGHT * problem.blocks * problem.dim)
+    weights = max(problem.blocks * problem.dim, arms * (layout.dim or 0) * bool(layout.items))
+    size = max(rounds * arms, _COST_OF_A_WEIGHT * weights)
     draws = _DRAWS if size * _DRAWS <= _MOST_VALUES else _FEWER_DRAWS
     key = key_for(player.seed, 0, Purpose.POSTERIOR)
-    predictor = player.policy.predictor(player.state, problem, draws, key)
-    return lambda some: predictor(capacity.padded(some, max(arms, problem.arms)))[:, :arms]
+
+    def of_policy() -> Predictor:
+        predictor = player.policy.predictor(player.state, problem, draws, key)
+        return lambda some: predictor(capacity.padded(some, max(arms, problem.arms)))[:, :arms]
+
+    return present.predictor(agent, layout, of_policy, draws, key)
 
 
 def _axes(features: Any) -> int:

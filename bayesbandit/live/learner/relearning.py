@@ -16,6 +16,7 @@ from bayesbandit.live.learner.agent_state import AgentState
 from bayesbandit.live.learner.history import LearntHistory
 from bayesbandit.live.ledger.records import PRESUMED, Change
 from bayesbandit.live.rounds.layout import Layout
+from bayesbandit.live.traffic.traffic import Traffic
 
 _IS_LEARNT = "rounds IS NOT NULL"
 _ROUNDS_PER_RETRACTION = 10  # that can be learnt in the time that it takes to retract one
@@ -67,6 +68,8 @@ def relearn(agent: AgentState, layout: Layout, corrections: Sequence[Change] = (
     """Go on under this layout with a new player, which has learnt the rounds as corrected."""
     assert agent.player is not None
     player, past = _start(agent, layout)
+    if past.traffic is not None and agent.history.traffic is not None:
+        past.traffic.delays = agent.history.traffic.delays
     corrections = [
         Change(old, new if new.weight else new.with_clock(None)) for old, new in corrections
     ]
@@ -111,7 +114,8 @@ def _start(agent: AgentState, layout: Layout) -> tuple[Player, LearntHistory]:
     assert agent.player is not None
     contents = saving.stored(agent.ledger, "base")
     if contents is None:
-        return Player(agent.policy, agent.settings.seed, agent.player.problem), LearntHistory()
+        player = Player(agent.policy, agent.settings.seed, agent.player.problem)
+        return player, LearntHistory(agent.history.traffic and Traffic())
     base = saving.state_of(
         contents, agent.ledger, None, None, own_policy(agent.policy), agent.settings.seed
     )

@@ -39,14 +39,14 @@ def contents_of(agent: AgentState) -> Contents:
         "rounds": 0 if player is None else player.rounds,
         "task_rounds": [] if player is None else list(player.task_rounds.items()),
         "turns": agent.turns,
-        "recent": list(agent.history.recent),
         "lineage": agent.lineage,
         "has_all_rounds": agent.has_all_rounds,
     }
-    arrays |= {"seen": agent.seen} | agent.history.to_arrays()
+    past, of_past = agent.history.saved()
+    arrays |= {"seen": agent.seen} | of_past
     if player is not None:
         arrays |= states.to_arrays(player.state)
-    return Contents(header, arrays)
+    return Contents(header | past, arrays)
 
 
 def store(agent: AgentState, table: str) -> None:
@@ -102,8 +102,7 @@ def state_of(
         settings = Settings(*(header["settings"][name] for name in Settings._fields))
         layout = layout_saving.restored(header["layout"], arrays)
         fields = {name: header[name] for name in ("turns", "lineage", "has_all_rounds")}
-        fields |= {"seen": arrays["seen"], "history": LearntHistory.from_arrays(arrays)}
-        fields["history"].recent.extend((arm, reward) for arm, reward in header["recent"])
+        fields |= {"seen": arrays["seen"], "history": LearntHistory.restored(header, arrays)}
 
     if seed is not None:
         settings = settings._replace(seed=seed)
@@ -114,7 +113,7 @@ def state_of(
         agent.player.task_rounds.update(dict(header["task_rounds"]))
     if version < agent_file.FORMAT_VERSION:  # whose files kept no history
         for record in ledger.records("state IN ('rewarded', 'expired')"):
-            agent.history.add(layout, record.entry, record.reward or 0.0)
+            agent.history.add(layout, record)
     _restore_alerts(agent)
     return agent
 

@@ -10,9 +10,9 @@ their order, and a silent one only once rewards have usually come.
 
 from collections.abc import Sequence
 
-from bayesbandit.live.learner import teaching
+from bayesbandit.live.learner import present, teaching
 from bayesbandit.live.learner.agent_state import AgentState
-from bayesbandit.live.ledger.records import NEW, PRESUMED, WAITING, Change
+from bayesbandit.live.ledger.records import NEW, PRESUMED, REWARDED, WAITING, Change
 
 _IS_WAITING = "state = 'waiting'"
 _IS_QUEUED = "(state IN ('rewarded', 'expired') AND rounds IS NULL AND weight > 0)"
@@ -27,6 +27,7 @@ def presume(agent: AgentState) -> None:
         tally["asked_at"] = tally["decisions"]
     if tally[WAITING] and agent.presumes:
         _teach_up_to(agent, tally["decisions"] - _usual_delay(agent))
+    present.brief(agent)
 
 
 def catch_up(agent: AgentState) -> None:
@@ -47,6 +48,18 @@ def note_delays(agent: AgentState, rewarded: Sequence[Change]) -> None:
                 mean + (delay - mean) / count,
                 square + (delay**2 - square) / count,
             )
+
+
+def note_arrivals(agent: AgentState, changes: Sequence[Change], are_timed: bool) -> None:
+    """Keep the delays of the rewards that have ended a silence."""
+    delays = agent.delays
+    if delays is None:
+        return
+    for old, new in changes:
+        if old.state not in (NEW, REWARDED) and new.reward != agent.settings.default_reward:
+            delays.reward_is_timed, entry = are_timed, old.entry
+            name, came = entry.arms and entry.name, new.reward_time or entry.time
+            delays.add(name, old.number, entry.time, came, agent.ledger.tally["decisions"])
 
 
 def queued(agent: AgentState) -> int:

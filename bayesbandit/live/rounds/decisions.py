@@ -21,6 +21,7 @@ from bayesbandit.live.rounds.names import Names
 Id = str | int
 
 _LATEST = 1e11  # seconds, in the year 5138; a greater time is one in milliseconds
+_TICK = 1e-6
 
 
 class Clock(NamedTuple):
@@ -153,7 +154,8 @@ def seconds_of(given: Any) -> float:
 def seconds_for(given: Any, count: int) -> list[float]:
     """One time for all of so many decisions, or one for each."""
     if given is None:
-        return [time.time() for _ in range(count)]
+        # They follow each other, whatever the clock's resolution.
+        return (time.time() + _TICK * np.arange(count)).tolist()
     if isinstance(given, str) or not np.iterable(given):
         return [seconds_of(given)] * count
     return [seconds_of(each) for each in listed("time", given, count)]

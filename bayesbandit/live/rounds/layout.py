@@ -26,7 +26,7 @@ from bayesbandit.live.rounds.names import Names
 MOST_FORGOTTEN = 100_000
 
 # A policy keeps matrices of features × features for each arm, which may hold so many numbers.
-_MOST_IN_MATRICES = 2**26
+MOST_IN_MATRICES = 2**26
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ class Layout:
         if self.items is not None:
             return self.items.most_context
         blocks = len(self.offered) if self.per_arm else 1
-        return min(MOST_FEATURES, int((_MOST_IN_MATRICES / blocks) ** 0.5))
+        return min(MOST_FEATURES, int((MOST_IN_MATRICES / blocks) ** 0.5))
 
     @cached_property
     def as_it_is(self) -> "Layout":

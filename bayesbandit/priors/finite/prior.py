@@ -183,10 +183,9 @@ class Finite(Model):
         belief = self._weighed(self._weighed(belief, loss, old), loss, correction.new)
         return belief._replace(fit=fit)
 
-    @property
-    def corrects(self) -> bool:
+    def can(self, method: str) -> bool:
         """Where θ may change, a round's weight has been summed over the paths through it."""
-        return not self.most_switches
+        return super().can(method) and not (method == "corrected" and self.most_switches)
 
     def _weighed(self, belief: Any, loss: Loss, observation: Observation) -> Any:
         temperatures = self.temperatures(belief, loss)

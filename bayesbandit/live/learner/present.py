@@ -1,0 +1,132 @@
+"""What an agent's traffic says of the present, for `predict` and for a policy that follows it."""
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import PRNGKeyArray
+
+from bayesbandit.core.blocks import take
+from bayesbandit.core.checks import InputError
+from bayesbandit.core.predictor import Predictor, generator_of
+from bayesbandit.linear.pooling.rewards import Rewards
+from bayesbandit.linear.pooling.traffic import Present
+from bayesbandit.linear.traffic import levels
+from bayesbandit.linear.traffic.effects import Past
+from bayesbandit.linear.traffic.timeline import Briefing, Timeline, wait_in_play
+from bayesbandit.live.learner.agent_state import AgentState
+from bayesbandit.live.ledger.ledger import IS_PENDING
+from bayesbandit.live.rounds.layout import Layout
+from bayesbandit.live.traffic.tally import Tally
+from bayesbandit.live.traffic.traffic import Traffic
+
+_PERIODS_FOR_PLAY = 24
+_COMPLETE = 0.9  # a period's share of answered decisions, beside the best period's
+_ROUNDS_PER_TOTAL = 10
+
+
+def predictor(
+    agent: AgentState, layout: Layout, own: Callable[[], Predictor], draws: int, key: PRNGKeyArray
+) -> Predictor:
+    """Draws of the present expected rewards. `own` gives the policy's, which knows no traffic."""
+    agent.history.sum_up()
+    traffic = agent.history.traffic
+    if traffic is None or not traffic.has_rounds or not (agent.states_no_model or layout.per_arm):
+        return own()
+    present = _present(agent, traffic, layout, traffic.of_arms(layout))
+    if not agent.states_no_model:
+        return present.corrected(own(), generator_of(key))
+    _require_noise(present.rewards, traffic.tally.by_arm.rows.sum())
+    return present.predictor(draws, generator_of(key))
+
+
+def brief(agent: AgentState) -> None:
+    """Now and then, tell a policy that follows traffic what it cannot see in its own rounds."""
+    traffic, player = agent.history.traffic, agent.player
+    if traffic is None or player is None or not agent.takes_briefings:
+        return
+    problem = player.problem
+    if not (problem.has_items or (problem.per_arm and not traffic.is_plain)):
+        return
+    if traffic.news < wait_in_play(np.float64(player.rounds), problem):
+        return
+    agent.history.sum_up()
+    if traffic.has_rounds:
+        briefing = _briefing(agent, traffic, problem.arms)
+        agent.needs_checkpoint = True
+        player.brief(briefing)
+        traffic.news = 0.0
+
+
+def _briefing(agent: AgentState, traffic: Traffic, capacity: int) -> Briefing:
+    """It is worked out for the arms that have been tried, and then spread over all."""
+    tally = traffic.of_arms(agent.layout)
+    tried = np.flatnonzero(tally.by_arm.rows > 0)
+    keys: Any = list(tally.numbers)
+    tally = tally.of_arms([keys[arm] for arm in tried]).merged_to(_PERIODS_FOR_PLAY)
+    briefing = _present(agent, traffic, agent.layout, tally).briefing()
+    is_offered = tried < len(agent.layout.offered)  # and so no former item
+
+    def over_all(values: Any) -> np.ndarray:
+        values = np.asarray(values, float)
+        if not values.ndim:
+            return values
+        spread = np.zeros((capacity, *values.shape[1:]))
+        spread[tried[is_offered]] = values[is_offered]
+        return spread
+
+    if agent.layout.items is None:
+        return jax.tree.map(over_all, briefing)
+    briefing = levels.for_one_weight_vector(briefing, np.array([keys[arm][1] for arm in tried]))
+    return briefing._replace(levels=jax.tree.map(over_all, briefing.levels))
+
+
+def _present(agent: AgentState, traffic: Traffic, layout: Layout, tally: Tally) -> Present:
+    keys: Any = list(tally.numbers)
+    items = None if layout.items is None else np.array([values for _, values in keys])
+    rewards = Rewards.of(tally.sums(), items)
+
+    timeline = _answered(agent, tally)
+    slots = np.flatnonzero(timeline.rounds.sum((0, 1)) > 0)
+    timeline = take(timeline, (slice(None), slice(None), slots))
+    past = Past.of(rewards.sums, rewards.design.coordinates, timeline, rewards.left.variance)
+    names: list[Hashable] = keys if items is None else [name for name, _ in keys]
+    rounds, decisions = timeline.rounds.sum(2), agent.ledger.tally["decisions"]
+    late = traffic.delays.outstanding(names, tally.periods, rounds, decisions)
+    if late is not None and agent.presumes:
+        past = past._replace(open_periods=late.open_periods)
+        if past.multiplies and agent.settings.default_reward == 0:
+            past = past._replace(known=np.log(late.shares)[..., None], doubts=late.variances)
+    return Present.of(rewards, past)
+
+
+def _require_noise(rewards: Rewards, rows: float) -> None:
+    """Refuse totals that say nothing of how much single rewards vary."""
+    if rewards.are_clicks or rewards.sums.rounds < _ROUNDS_PER_TOTAL * rows:
+        return
+    if rows <= np.linalg.matrix_rank(rewards.design.coordinates.of_gram(rewards.sums.gram)).sum():
+        raise InputError(
+            f"{rows:,.0f} rows with large weights are fitted exactly, so they do not tell how much "
+            "single rewards vary. Totals will do for rates of clicks; give other rewards as rows "
+            "of their own, or as each value with its count as the weight"
+        )
+
+
+def _answered(agent: AgentState, tally: Tally) -> Timeline:
+    """Without a default, the newest periods may have had only their quickest rewards yet.
+
+    Those are no fair sample of their time, and so count as rounds of no particular time.
+    """
+    ledger, periods = agent.ledger, tally.periods
+    if agent.presumes or not ledger.pending_count:
+        return tally.timeline
+    within = f"{IS_PENDING} AND time BETWEEN ? AND ?"
+    pending = [
+        ledger.count(within, *span) for span in zip(periods.starts, periods.ends, strict=True)
+    ]
+    sizes = np.array(periods.sizes).clip(1)
+    shares = sizes / (sizes + pending)
+    complete = np.flatnonzero(shares >= _COMPLETE * shares.max())[-1] + 1
+    is_kept = np.arange(len(periods)) < complete
+    return tally.timeline.regrouped(np.where(is_kept, np.arange(len(periods)), -1), len(periods))

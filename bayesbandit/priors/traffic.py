@@ -1,0 +1,181 @@
+"""The regression of named arms on real traffic. `models/traffic.py` states its model plainly.
+
+Between refits a round is one more row of a ridge regression. A refit learns the effects of time,
+takes them out of the sums, and pools the arms on what is left.
+"""
+
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from bayesbandit.core import compiled
+from bayesbandit.core.blocks import take
+from bayesbandit.core.observations import Correction, Observation, Row
+from bayesbandit.core.protocols import Problem, Scalar
+from bayesbandit.likelihoods import Likelihood
+from bayesbandit.linear import ridge
+from bayesbandit.linear.coordinates import Coordinates
+from bayesbandit.linear.ridge import Penalty, Ridge, Rule, Shared
+from bayesbandit.linear.statistics import Statistics
+from bayesbandit.linear.traffic import effects
+from bayesbandit.linear.traffic.timeline import (
+    Briefing,
+    Timeline,
+    first_to_merge,
+    over,
+    period_in_play,
+    wait_in_play,
+)
+from bayesbandit.priors import pooled
+
+PERIODS = 16
+_TURNS_FOR_EFFECTS = 2
+_TURNS_FOR_SPREADS = 4
+
+
+class Tracked(NamedTuple):
+    """The regression. Its methods are those of `Laplace`, and have no use for the rule.
+
+    Attributes:
+        fit: The sums of all rounds, and the posterior of the present weights.
+        timeline: The rounds by period. The last period takes the new ones.
+        ends: The number of rows up to the end of each period.
+        doubts: The variance of each arm's present mean reward about the one that its sums give.
+        is_briefed: Whether an agent keeps the sums up to the present, in place of the timeline.
+    """
+
+    fit: Ridge
+    timeline: Timeline
+    ends: Float[Array, " periods"]
+    doubts: Float[Array, " arms"]
+    is_briefed: Bool[Array, ""]
+
+    @classmethod
+    def empty(cls, problem: Problem) -> Self:
+        timeline = Timeline.empty(jnp, problem.arms, PERIODS, 1, problem.dim)
+        fit = ridge.init(problem, _first_penalty)
+        return cls(fit, timeline, jnp.zeros(PERIODS), jnp.zeros(problem.arms), jnp.array(False))
+
+    @property
+    def statistics(self) -> Statistics:
+        return self.fit.statistics
+
+    def add(self, likelihood: Likelihood, rule: Rule, observation: Observation) -> "Tracked":
+        block, played, reward, weight = row = observation.row
+        fit = ridge.rank_one(self.fit, block, weight**0.5 * played, weight**0.5 * reward)
+        grown = self._replace(
+            fit=fit._replace(statistics=fit.statistics.add(observation)),
+            timeline=_with_row(self.timeline, -1, row),
+            ends=self.ends.at[-1].add(1),
+        )
+        return grown._refitted_if_due(likelihood, rule)
+
+    def corrected(self, likelihood: Likelihood, rule: Rule, correction: Correction) -> "Tracked":
+        """Briefed sums hold a round with another weight, so only a briefing can take it back."""
+        is_kept = correction.old.weight == correction.new.weight
+        counts = is_kept | ~self.is_briefed
+        correction = correction.map(lambda seen: seen._replace(weight=counts * seen.weight))
+        old, new = correction.old.row, correction.new.row
+        period = (self.ends < self.ends[-1] - correction.age).sum()
+        timeline = _with_row(self.timeline, period, old._replace(weight=-old.weight))
+        fit = ridge.amended(self.fit, correction)
+        amended = self._replace(
+            fit=fit._replace(due=fit.due * (is_kept | self.is_briefed)),
+            timeline=_with_row(timeline, period, new),
+        )
+        return amended._refitted_if_due(likelihood, rule)
+
+    def briefed(self, likelihood: Likelihood, rule: Rule, briefing: Briefing) -> "Tracked":
+        fit = self.fit._replace(statistics=self.statistics._replace(**briefing.sums._asdict()))
+        fit = fit._replace(residual=briefing.noise * fit.statistics.rounds)
+        told = self._replace(fit=fit, doubts=briefing.doubts, is_briefed=jnp.array(True))
+        return told.refitted(likelihood, rule)
+
+    @jax.numpy_rank_promotion("allow")
+    def refitted(self, likelihood: Likelihood, rule: Rule) -> "Tracked":
+        sums, noise = self.statistics, self.fit.noise_variance
+        coordinates = _coordinates_of(sums)
+        present, doubts = self._present(coordinates, noise)
+        present = _with_doubts(present, coordinates.constant, doubts / noise)
+        penalty = pooled.penalty_of(likelihood, present, coordinates, noise, _TURNS_FOR_SPREADS)
+        # What all arms share changes no choice, so its estimate will do.
+        penalty = penalty._replace(shared=penalty.shared and Shared(penalty.shared.mean, None))
+
+        fit = ridge.rebuild(self.fit._replace(statistics=present, penalty=penalty), None)
+        fit = fit._replace(
+            statistics=sums,
+            residual=fit.residual * over(sums.rounds, present.rounds),
+            due=sums.rounds + wait_in_play(sums.rounds, self._sizes),
+        )
+        return self._replace(fit=fit, doubts=doubts)._with_new_period_if_full()
+
+    def with_only_arms(self, kept: np.ndarray, fresh: "Tracked") -> "Tracked":
+        fit = ridge.only_blocks(self.fit, kept)
+        return self._replace(fit=fit, timeline=take(self.timeline, kept), doubts=self.doubts[kept])
+
+    @property
+    def _sizes(self) -> Problem:
+        arms, dim = self.fit.mean.shape
+        return Problem(arms=arms, dim=dim, per_arm=True)
+
+    def _refitted_if_due(self, likelihood: Likelihood, rule: Rule) -> "Tracked":
+        is_due = (self.statistics.rounds >= self.fit.due) | ridge.sizes_changed(self.fit)
+        return compiled.update_if(is_due, lambda old: old.refitted(likelihood, rule), self)
+
+    def _present(self, coordinates: Coordinates, noise: Scalar) -> tuple[Statistics, Array]:
+        """The sums as if all rounds had been played now, and the `doubts`."""
+        past = effects.Past.of(self.statistics, coordinates, self.timeline, noise)
+
+        def turn(_: int, last: tuple[Array, Array]) -> tuple[Array, Array]:
+            found = effects.turn(past, last[0])
+            return found.offsets, past.in_rewards(found.doubts, found.offsets)
+
+        turns = jnp.where((self.ends[-2] > 0) & ~self.is_briefed, _TURNS_FOR_EFFECTS, 0)
+        none = jnp.zeros_like(self.timeline.rounds)
+        offsets, doubts = jax.lax.fori_loop(0, turns, turn, (none, self.doubts))
+        return past.present(self.statistics, offsets), doubts
+
+    def _with_new_period_if_full(self) -> "Tracked":
+        sizes, numbers = self.timeline.rounds.sum((0, 2)), jnp.arange(PERIODS)
+        is_full = sizes[-1] >= period_in_play(sizes.sum(), self._sizes) / 2
+        places = numbers - (is_full & (numbers > first_to_merge(sizes)))
+        ends = jnp.where(places <= numbers[:, None], self.ends, 0).max(1)
+        return self._replace(timeline=self.timeline.regrouped(places, PERIODS), ends=ends)
+
+
+def _first_penalty(statistics: Statistics) -> Penalty:
+    """The weak ridge, in the form that pooling gives."""
+    weak = ridge.automatic(statistics)
+    shared = Shared(weak.centre, None) if len(statistics.gram) > 1 else None
+    return weak._replace(
+        ridge=jnp.broadcast_to(weak.matrices, statistics.gram.shape), shared=shared
+    )
+
+
+def _coordinates_of(sums: Statistics) -> Coordinates:
+    """Briefed sums no longer show which features are indicators, but the offers do."""
+    columns = sums.columns
+    is_binary = (columns.squares == columns.nonzero) & (columns.low >= 0) & (columns.high <= 1)
+    is_indicator = is_binary & ~columns.intercept
+    has_any = (is_indicator & (columns.nonzero > 0)).any()
+    return pooled.coordinates_of(sums)._replace(is_indicator=is_indicator & has_any)
+
+
+def _with_row(timeline: Timeline, period: Array | int, row: Row) -> Timeline:
+    terms = row.weight, row.weight * row.reward, row.weight * row.played
+    pairs = zip(timeline, terms, strict=True)
+    return Timeline(*(sums.at[row.block, period, 0].add(term) for sums, term in pairs))
+
+
+def _with_doubts(sums: Statistics, constant: Array, doubts: Array) -> Statistics:
+    """What sums tell of weights whose level differs from theirs by this variance over the noise."""
+    features, totals = sums.gram @ constant, sums.moment @ constant
+    lost = doubts / (1 + doubts * (features @ constant))
+    return sums._replace(
+        gram=sums.gram - lost[:, None, None] * features[:, :, None] * features[:, None],
+        moment=sums.moment - (lost * totals)[:, None] * features,
+        squares=sums.squares - lost @ totals**2,
+    )
