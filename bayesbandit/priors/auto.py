@@ -18,7 +18,7 @@ from bayesbandit.priors.traffic import Tracked
 _COLDNESS_IF_VARIED = 4.0
 _COLDNESS_IF_FIXED = 2.0
 # Items' own levels have no feel-good term, so their draws are warmer than θ's.
-_SPREAD_OF_LEVELS = 0.6  # of what Bayes' rule gives
+_SPREAD_OF_LEVELS = 0.7  # of what Bayes' rule gives
 
 
 class Auto(Gaussian):

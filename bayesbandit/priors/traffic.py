@@ -141,6 +141,7 @@ class Tracked(NamedTuple):
     def _with_new_period_if_full(self) -> "Tracked":
         sizes, numbers = self.timeline.rounds.sum((0, 2)), jnp.arange(PERIODS)
         is_full = sizes[-1] >= period_in_play(sizes.sum(), self._sizes) / 2
+        is_full &= sizes[-1] >= effects.fewest_rounds(self.statistics, self.fit.noise_variance)
         places = numbers - (is_full & (numbers > first_to_merge(sizes)))
         ends = jnp.where(places <= numbers[:, None], self.ends, 0).max(1)
         return self._replace(timeline=self.timeline.regrouped(places, PERIODS), ends=ends)

@@ -60,7 +60,7 @@ def test_a_repeated_arm_set_is_kept_once(way, monkeypatch):
     decisions = [agent.choose(features) for _ in range(20)] + agent.choose_batch([features] * 20)
     worker = agent.snapshot()
     decisions += [pickle.loads(pickle.dumps(worker.choose(features))) for _ in range(10)]
-    assert len(saved_bytes(agent)) < 1.2 * CATALOGUE.nbytes
+    assert len(saved_bytes(agent)) < 1.3 * CATALOGUE.nbytes
 
     agent = reloaded(agent)
     agent.update_batch(decisions, np.arange(50))

@@ -41,13 +41,14 @@ def test_each_columns_part_of_the_lead_is_found_and_they_add_up(clicks):
 
 def test_items_and_unnamed_arms_are_explained_by_their_own_columns_too():
     rng = np.random.default_rng(0)
-    prices = pd.DataFrame({"arm": ["a", "b", "c"], "price": [1.0, 2.0, 3.0]})
-    thrift, chosen = rng.normal(size=ROUNDS), rng.integers(3, size=ROUNDS)
+    # It takes many items to tell an effect of the price from effects of their own.
+    prices = pd.DataFrame({"arm": ["a", "b", "c", *map(str, range(27))], "price": [1.0, 2, 3] * 10})
+    thrift, chosen = rng.normal(size=ROUNDS), rng.integers(30, size=ROUNDS)
     rewards = rng.normal((0.2 - 0.1 * thrift) * prices.price[chosen], 0.3)
     shop = bb.Agent(bb.LinTS(), items=prices)
     shop.fit(pd.DataFrame({"thrift": thrift}), prices.arm[chosen], rewards)
     # c costs 1.5 more than the others. The two columns share what they do together.
-    parts = shop.explain({"thrift": 1.0}, level=0.999).loc["c"]
+    parts = shop.explain({"thrift": 1.0}, level=0.99, available=["a", "b", "c"]).loc["c"]
     assert_covers(parts, {"(baseline)": 0, "thrift": -0.075, "price": 0.225}, slack=1e-9)
 
     features = rng.normal(size=(ROUNDS, 2, 2))

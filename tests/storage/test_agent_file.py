@@ -176,7 +176,7 @@ def test_a_users_state_may_have_a_cache_and_a_saved_form(tmp_path):
 def test_every_argument_is_written_with_its_default(tmp_path):
     header = header_of(bb.Agent(bb.FGTS()), tmp_path)
     assert header["policy"]["arguments"] == {
-        "prior": {"class": "priors.Gaussian", "arguments": {"mean": 0.0, "scale": None}},
+        "prior": {"class": "priors.Auto", "arguments": {"mean": 0.0, "scale": None}},
         "model": None,
         "sampler": {
             "class": "samplers.Auto",

@@ -1,7 +1,7 @@
 """What the blocks of a regression's sums stand for: plain arms, or items that have features."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -43,7 +43,7 @@ class Items(Blocks):
     scales: np.ndarray
 
     @classmethod
-    def of(cls, values: np.ndarray, is_tried: np.ndarray) -> Self:
+    def of(cls, values: np.ndarray, is_tried: Any) -> Self:
         """Numbers are standardised, and all traits together get a variance of 1."""
         is_indicator = np.isin(values, (0, 1)).all(0)
         deviations = np.where(np.ptp(values, axis=0) > 0, values.std(0), 0)
@@ -56,7 +56,8 @@ class Items(Blocks):
         return np.insert((self.values - self.origin) * self.scales, 0, 1, axis=1)
 
     def as_in_sums(self, offers: Offer) -> Offer:
-        return offers._replace(features=self._products(offers)[:, 0, :, -1])
+        contexts: Any = self._products(offers)[:, 0, :, -1]
+        return offers._replace(features=contexts)
 
     def scores(self, weights: np.ndarray) -> Predictor:
         theta, by_trait = np.split(weights, [len(self.values)])

@@ -155,5 +155,10 @@ def _by_segment(raw: Rewards, scaled: Sums) -> Sums:
     def moment(values: np.ndarray) -> np.ndarray:
         return values - (values @ design.constant)[:, None] * moved
 
-    moments = {name: moment(getattr(sums, name)) for name in ("moment", "second_moment", "nonzero")}
-    return sums._replace(gram=gram, rounds=trials.sum(), **moments)
+    return sums._replace(
+        gram=gram,
+        rounds=trials.sum(),
+        moment=moment(sums.moment),
+        second_moment=moment(sums.second_moment),
+        nonzero=moment(sums.nonzero),
+    )

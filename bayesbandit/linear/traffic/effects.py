@@ -5,8 +5,8 @@ logarithm. The base and the levels are random walks that end at zero, and the to
 what is left, once the offsets are taken out, is about the present and the top slot.
 
 Each spread has a grid that starts at zero, and the hypotheses are weighed by their evidence. One
-`turn` is a step of Gauss and Newton, in which the arms' weights and levels are integrated out arm by
-arm. So its cost is in proportion to the arms.
+`turn` is a step of Gauss and Newton, in which the arms' weights and levels are integrated out one
+arm at a time. So its cost is in proportion to the arms.
 """
 
 from typing import Any, NamedTuple, Self
@@ -27,6 +27,8 @@ BOTH_MOVE = 4.0  # the factor on the prior chance that the levels drift, if the 
 _UNIT = 0.3  # of those spreads where effects add, beside the rewards' standard deviation
 _TREND = 1.5  # the standard deviation of a walk's steady rise or fall, beside that of its steps
 _OPEN_SPREAD = 2.0  # of the offset of a period whose rewards are still coming
+_FEWEST_EVENTS = 6  # in a period
+_SHORTEST = 20  # rounds
 _LONGEST_STEP = 1.5  # in the logarithm
 _LEAST_MEAN = 0.1  # of a cell, beside the overall mean
 _FEWEST_ROUNDS = 4.0  # that the common noise counts for, beside an arm's own
@@ -191,6 +193,13 @@ def turn(past: Past, offsets: Any) -> Effects:
     )
 
 
+def fewest_rounds(sums: Any, noise: Any) -> Any:
+    """The least length of a period, whose likelihood must be close to a parabola."""
+    xp = sums.gram.__array_namespace__()
+    per_event = over(xp.asarray(noise), xp.asarray(sums.total / xp.maximum(sums.rounds, 1)) ** 2)
+    return xp.maximum(_FEWEST_EVENTS * per_event * kinds.effects_multiply(sums, noise), _SHORTEST)
+
+
 def regression(past: Past, offsets: Any) -> Regression:
     """Each arm's weights given these offsets, under a wide prior."""
     xp, coordinates = offsets.__array_namespace__(), past.coordinates
@@ -253,7 +262,7 @@ def _noises(sums: Any, constant: Any, theta: Any, variance: Any) -> Any:
 
 
 def _walk(sizes: Any) -> Any:
-    """A root of the covariance of a walk with a trend, as seen from the latest period with rounds."""
+    """A root of the covariance of a walk with a trend, as seen from the latest rounds."""
     xp = sizes.__array_namespace__()
     shares = over(sizes.clip(0), sizes.sum())
     later = shares.sum() - xp.cumsum(shares)
@@ -263,7 +272,7 @@ def _walk(sizes: Any) -> Any:
 
 
 def _shared_causes(walk: Any, slots: int, open_periods: tuple[int, ...]) -> tuple[Any, Any, Any]:
-    """What moves all arms: its (columns, causes), each hypothesis's spreads, and their log prior."""
+    """What moves all arms: its (columns, causes), each hypothesis's spreads, and its log prior."""
     xp = walk.__array_namespace__()
     periods = len(walk)
     columns = np.eye(periods + slots)

@@ -15,7 +15,8 @@ from scipy.special import softmax
 from bayesbandit.linear.ridge import RIDGE_SHARE
 from bayesbandit.linear.traffic.timeline import Briefing
 
-_SPREADS = (0.0, 0.01, 0.025, 0.06, 0.15, 0.4, 1.0, 2.5)  # beside the noise's standard deviation
+# Each spread beside the noise's standard deviation, and its prior odds.
+_SPREADS = {0.0: 0.2, 0.01: 0.1, 0.025: 0.2, 0.06: 0.5, 0.15: 1.0, 0.4: 1.0, 1.0: 0.7, 2.5: 0.3}
 _QUANTILE = 0.75
 _RIDGE = RIDGE_SHARE / 4
 
@@ -34,15 +35,16 @@ class Levels(NamedTuple):
     variance: Any
 
 
-def for_one_weight_vector(briefing: Briefing, values: np.ndarray) -> Briefing:
-    """From sums over (x, 1) for each item, whose features v are `values`, to sums over products.
+def for_one_weight_vector(briefing: Briefing, values: np.ndarray, tried: np.ndarray) -> Briefing:
+    """From sums over (x, 1) for the `tried` among items with these features v, to sums of products.
 
-    The rewards in those are less the items' levels, which the result holds too.
+    The rewards in those are less the items' levels, which the result holds for all the items.
     """
     sums, noise = briefing.sums, briefing.noise
-    factors = np.pad(values, ((0, 0), (0, 1)), constant_values=1)
+    of_all = np.pad(values, ((0, 0), (0, 1)), constant_values=1)
+    factors = of_all[tried]
     rounds, totals = sums.gram[:, -1, -1], sums.moment[:, -1]
-    features = (sums.gram[:, -1, :, None] * factors[:, None]).reshape(len(values), -1)
+    features = (sums.gram[:, -1, :, None] * factors[:, None]).reshape(len(tried), -1)
     gram = np.tensordot(sums.gram, factors[:, :, None] * factors[:, None], (0, 0))
     gram = gram.swapaxes(1, 2).reshape(features.shape[1], -1)
 
@@ -65,16 +67,20 @@ def for_one_weight_vector(briefing: Briefing, values: np.ndarray) -> Briefing:
         volume = 2 * np.log(np.diag(factor[0])).sum() + np.log1p(prior * rounds).sum()
         return (explained - volume) / 2, kept, theta, factor
 
-    chances = softmax([fitted(spread)[0] for spread in _SPREADS])
-    spread = _SPREADS[np.searchsorted(chances.cumsum(), _QUANTILE)]
+    chances = softmax([fitted(spread)[0] + np.log(odds) for spread, odds in _SPREADS.items()])
+    spread = list(_SPREADS)[np.searchsorted(chances.cumsum(), _QUANTILE)]
     _, kept, theta, factor = fitted(spread)
     means = kept * (centred - features @ theta)
 
     # The policy takes the levels as known, so they also carry the doubt about θ that it misses.
-    typical = features * ((1 - kept * rounds) / rounds)[:, None]
+    context = sums.gram[:, -1].sum(0) / rounds.sum()
+    typical = (context[:, None] * of_all[:, None]).reshape(len(values), -1)
+    typical[tried] = features * ((1 - kept * rounds) / rounds)[:, None]
     known = cho_solve(cho_factor(gram + ridge), typical.T)
     missed = np.vecdot(typical, (cho_solve(factor, typical.T) - known).T).clip(0)
-    levels = Levels(means, noise * (spread**2 - kept - missed), noise * spread**2)
+    levels = Levels(np.zeros(len(values)), -noise * missed, noise * spread**2)
+    levels.means[tried] = means
+    levels.narrowings[tried] += noise * (spread**2 - kept)
 
     vectors = {name: of_products(getattr(sums, name)) for name in ("second_moment", "nonzero")}
     sums = sums._replace(

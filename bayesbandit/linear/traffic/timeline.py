@@ -38,11 +38,11 @@ class Timeline(NamedTuple):
         """Each cell's mean features."""
         return over(self.features, self.rounds[..., None])
 
-    def regrouped(self, places: Any, periods: int) -> Self:
+    def regrouped(self, places: Any, periods: int) -> "Timeline":
         """Each period moved to this place among so many. Those that share a place are merged."""
         xp = self.rounds.__array_namespace__()
         goes_to = (places == xp.arange(periods)[:, None]).astype(float)
-        return self._make(xp.moveaxis(xp.tensordot(goes_to, each, (1, 1)), 0, 1) for each in self)
+        return Timeline(*(xp.tensordot(goes_to, each, (1, 1)).swapaxes(0, 1) for each in self))
 
     def mean_by_arm(self, values: Any) -> Any:
         """The mean of each arm's cells by their rounds, or zero for an arm that has none."""

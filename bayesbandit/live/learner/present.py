@@ -1,6 +1,7 @@
 """What an agent's traffic says of the present, for `predict` and for a policy that follows it."""
 
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any
 
 import jax
@@ -13,7 +14,7 @@ from bayesbandit.core.predictor import Predictor, generator_of
 from bayesbandit.linear.pooling.rewards import Rewards
 from bayesbandit.linear.pooling.traffic import Present
 from bayesbandit.linear.traffic import levels
-from bayesbandit.linear.traffic.effects import Past
+from bayesbandit.linear.traffic.effects import Past, fewest_rounds
 from bayesbandit.linear.traffic.timeline import Briefing, Timeline, wait_in_play
 from bayesbandit.live.learner.agent_state import AgentState
 from bayesbandit.live.ledger.ledger import IS_PENDING
@@ -66,20 +67,21 @@ def _briefing(agent: AgentState, traffic: Traffic, capacity: int) -> Briefing:
     keys: Any = list(tally.numbers)
     tally = tally.of_arms([keys[arm] for arm in tried]).merged_to(_PERIODS_FOR_PLAY)
     briefing = _present(agent, traffic, agent.layout, tally).briefing()
-    is_offered = tried < len(agent.layout.offered)  # and so no former item
 
-    def over_all(values: Any) -> np.ndarray:
+    def at(places: np.ndarray, values: Any) -> np.ndarray:
+        """The first values in these places of an array for all the player's arms."""
         values = np.asarray(values, float)
         if not values.ndim:
             return values
         spread = np.zeros((capacity, *values.shape[1:]))
-        spread[tried[is_offered]] = values[is_offered]
+        spread[places] = values[: len(places)]
         return spread
 
     if agent.layout.items is None:
-        return jax.tree.map(over_all, briefing)
-    briefing = levels.for_one_weight_vector(briefing, np.array([keys[arm][1] for arm in tried]))
-    return briefing._replace(levels=jax.tree.map(over_all, briefing.levels))
+        return jax.tree.map(partial(at, tried), briefing)
+    briefing = levels.for_one_weight_vector(briefing, np.array([v for _, v in keys]), tried)
+    offered = np.arange(min(len(agent.layout.offered), capacity))  # former items come after those
+    return briefing._replace(levels=jax.tree.map(partial(at, offered), briefing.levels))
 
 
 def _present(agent: AgentState, traffic: Traffic, layout: Layout, tally: Tally) -> Present:
@@ -87,6 +89,8 @@ def _present(agent: AgentState, traffic: Traffic, layout: Layout, tally: Tally) 
     items = None if layout.items is None else np.array([values for _, values in keys])
     rewards = Rewards.of(tally.sums(), items)
 
+    least = fewest_rounds(rewards.sums, rewards.left.variance)
+    tally = tally.merged_to(len(tally.periods), float(least))
     timeline = _answered(agent, tally)
     slots = np.flatnonzero(timeline.rounds.sum((0, 1)) > 0)
     timeline = take(timeline, (slice(None), slice(None), slots))

@@ -49,8 +49,15 @@ class Periods:
                 values.insert(after, value)
             self.merge_to(most)
 
-    def merge_to(self, most: int) -> None:
+    def merge_to(self, most: int, least: float = 0.0) -> None:
+        """Until there are at most so many, and each has at least so many rounds."""
         while len(self) > most:
-            first = int(first_to_merge(np.array(self.sizes)))
-            self.sizes[first] += self.sizes.pop(first + 1)
-            del self.starts[first + 1], self.ends[first]
+            self._merge(int(first_to_merge(np.array(self.sizes))))
+        while len(self) > 1 and min(self.sizes) < least:
+            smallest = int(np.argmin(self.sizes))
+            before, _, after = [np.inf, *self.sizes, np.inf][smallest : smallest + 3]
+            self._merge(smallest - (before < after))
+
+    def _merge(self, first: int) -> None:
+        self.sizes[first] += self.sizes.pop(first + 1)
+        del self.starts[first + 1], self.ends[first]

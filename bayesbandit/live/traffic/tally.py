@@ -122,7 +122,7 @@ class Tally:
             return np.insert(values, places, 0, axis)
 
         gram, *vectors = map(wider, self.by_arm[:4])
-        by_arm = ByArm(wider(gram, -2), *vectors, *self.by_arm[4:])
+        by_arm = ByArm._make([wider(gram, -2), *vectors, *self.by_arm[4:]])
         timeline = self.timeline._replace(features=wider(self.timeline.features))
         return replace(self, by_arm=by_arm, timeline=timeline)
 
@@ -137,9 +137,9 @@ class Tally:
         numbers = {key: number for number, key in enumerate(keys)}
         return replace(self, numbers=numbers, by_arm=by_arm, timeline=timeline)
 
-    def merged_to(self, most: int) -> "Tally":
+    def merged_to(self, most: int, least: float = 0.0) -> "Tally":
         periods = Periods(**asdict(self.periods))
-        periods.merge_to(most)
+        periods.merge_to(most, least)
         return replace(self, periods=periods, timeline=self._timeline_in(periods))
 
     def sums(self) -> Sums:

@@ -103,7 +103,8 @@ class Traffic:
         own = {name.removeprefix(_PREFIX): each for name, each in arrays.items()}
         arrivals = [Arrival(*each) for each in with_tuples(plain["delays"]["arrivals"])]
         delays = Delays(**plain["delays"] | {"arrivals": arrivals})
-        return cls(**plain | {"tally": Tally.restored(plain["tally"], own), "delays": delays})
+        parts: dict[str, Any] = {"tally": Tally.restored(plain["tally"], own), "delays": delays}
+        return cls(**plain | parts)
 
 
 def keys_of(layout: Layout, arms: Sequence[int] | np.ndarray) -> list[Hashable]:
