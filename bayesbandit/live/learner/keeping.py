@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from bayesbandit.core.checks import InputError
 from bayesbandit.core.policy import own_policy
-from bayesbandit.live.learner import lessons, offers, saving
+from bayesbandit.live.learner import lessons, offers, saving, silence
 from bayesbandit.live.learner.agent_state import AgentState
 from bayesbandit.live.ledger import logbook
 from bayesbandit.live.ledger.ledger import Ledger
@@ -130,7 +130,8 @@ def resumed(
     agent = saving.state_of(contents, ledger, path, model, policy, seed)
     layout = agent.layout
     agent.keep(layout)
-    changes = (_change_of(ledger, *row) for row in ledger.ask("SELECT * FROM lessons").fetchall())
+    changes = [_change_of(ledger, *row) for row in ledger.ask("SELECT * FROM lessons").fetchall()]
+    silence.recall_arrivals(agent, changes)
     for is_first, run in itertools.groupby(changes, key=lambda change: change.old.clock is None):
         for group in lessons.groups(layout, list(run)):
             player = agent.player_for(layout, offers.of_entry(layout, group[0].old.entry))

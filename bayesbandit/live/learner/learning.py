@@ -128,8 +128,8 @@ def aliases_for(agent: AgentState, ids: Sequence[Id], are_given: bool = True) ->
 def await_rewards(agent: AgentState, entries: Sequence[Entry], are_timed: bool = False) -> None:
     """Let these decisions wait, and the oldest expire if there are then too many."""
     most, ledger = agent.settings.max_pending, agent.ledger
-    if entries and (delays := agent.delays) is not None:
-        delays.note_decisions(ledger.tally["decisions"], entries[0].time, are_timed)
+    if entries:
+        silence.note_decisions(agent, entries[0].time, are_timed)
     ledger.add(entries, agent.settings.default_reward)
     if most is not None and ledger.pending_count > most:
         _give_up(agent, np.inf, ledger.pending_count - most)

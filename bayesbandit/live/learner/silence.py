@@ -12,7 +12,8 @@ from collections.abc import Sequence
 
 from bayesbandit.live.learner import present, teaching
 from bayesbandit.live.learner.agent_state import AgentState
-from bayesbandit.live.ledger.records import NEW, PRESUMED, REWARDED, WAITING, Change
+from bayesbandit.live.ledger.records import NEW, PRESUMED, REWARDED, WAITING, Change, Record
+from bayesbandit.live.traffic.delays import Arrival
 
 _IS_WAITING = "state = 'waiting'"
 _IS_QUEUED = "(state IN ('rewarded', 'expired') AND rounds IS NULL AND weight > 0)"
@@ -50,16 +51,44 @@ def note_delays(agent: AgentState, rewarded: Sequence[Change]) -> None:
             )
 
 
+def note_decisions(agent: AgentState, first_time: float, are_timed: bool) -> None:
+    """Before new decisions join the ledger."""
+    if (delays := agent.delays) is not None:
+        agent.needs_checkpoint |= delays.since is None or delays.decision_is_timed != are_timed
+        delays.note_decisions(agent.ledger.tally["decisions"], first_time, are_timed)
+
+
 def note_arrivals(agent: AgentState, changes: Sequence[Change], are_timed: bool) -> None:
     """Keep the delays of the rewards that have ended a silence."""
-    delays = agent.delays
-    if delays is None:
+    if (delays := agent.delays) is None:
         return
     for old, new in changes:
         if old.state not in (NEW, REWARDED) and new.reward != agent.settings.default_reward:
-            delays.reward_is_timed, entry = are_timed, old.entry
-            name, came = entry.arms and entry.name, new.reward_time or entry.time
-            delays.add(name, old.number, entry.time, came, agent.ledger.tally["decisions"])
+            agent.needs_checkpoint |= delays.reward_is_timed != are_timed
+            delays.reward_is_timed = are_timed
+            asked_at, decisions = delays.asked_at, agent.ledger.tally["decisions"]
+            # The reward came at some point of the latest batch of decisions.
+            waited = (asked_at + decisions) / 2 + 1 - old.number if old.number <= asked_at else 0
+            delays.add(_arrival(new, waited))
+
+
+def recall_arrivals(agent: AgentState, lessons: Sequence[Change]) -> None:
+    """Those since a file's last checkpoint, from the lessons that its policy is about to replay."""
+    if (delays := agent.delays) is None:
+        return
+    default, latest = agent.settings.default_reward, delays.asked_at
+    for old, new in lessons:
+        latest = max(latest, old.number)
+        was_silent = old.clock is None or old.reward == default
+        if was_silent and new.reward != default and new.weight and new.reward_time is not None:
+            delays.add(_arrival(new, 0 if old.clock is None else latest + 1 - old.number))
+    delays.asked_at = latest
+
+
+def _arrival(record: Record, waited: float) -> Arrival:
+    entry = record.entry
+    seconds = max((record.reward_time or entry.time) - entry.time, 0)
+    return Arrival(entry.arms and entry.name, record.number, entry.time, waited, seconds)
 
 
 def queued(agent: AgentState) -> int:

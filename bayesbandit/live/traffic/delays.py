@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaln
 
+from bayesbandit.core.checks import LARGEST
 from bayesbandit.linear.traffic.timeline import over
 from bayesbandit.live.traffic.periods import Periods
 
@@ -76,8 +77,8 @@ class Delays:
     count: int = 0
     asked_at: int = 0
     since: float | None = None
-    answered: float | None = None
-    now: float | None = None
+    answered: float = -LARGEST
+    now: float = -LARGEST
     decision_is_timed: bool = False
     reward_is_timed: bool = False
 
@@ -86,14 +87,12 @@ class Delays:
         self.asked_at, self.decision_is_timed = earlier, is_timed
         self.since = time if self.since is None else min(self.since, time)
 
-    def add(self, arm: Hashable, number: int, time: float, came: float, decisions: int) -> None:
-        """A reward came for a decision, within the latest batch of so many decisions."""
-        self.answered = time if self.answered is None else max(self.answered, time)
-        self.now = came if self.now is None else max(self.now, came)
+    def add(self, arrival: Arrival) -> None:
+        self.answered = max(self.answered, arrival.time)
+        self.now = max(self.now, arrival.time + arrival.seconds)
         self.count += 1
         if self.count % self.stride == 0:
-            waited = (self.asked_at + decisions) / 2 + 1 - number if number <= self.asked_at else 0
-            self.arrivals.append(Arrival(arm, number, time, waited, max(came - time, 0)))
+            self.arrivals.append(arrival)
         if len(self.arrivals) > _MOST_KEPT:
             self.arrivals, self.stride = self.arrivals[1::2], 2 * self.stride
 
@@ -101,14 +100,14 @@ class Delays:
         self, arms: Sequence[Hashable], periods: Periods, rounds: np.ndarray, decisions: int
     ) -> Outstanding | None:
         """For arms with these (arms, periods) of rounds, after so many decisions."""
-        if not self.arrivals or self.since is None or self.answered is None:
+        if not self.arrivals or self.since is None:
             return None
         starts, ends, sizes = map(np.array, (periods.starts, periods.ends, periods.sizes))
         names, *columns = zip(*self.arrivals, strict=True)
         numbers, times, in_decisions, in_seconds = np.array(columns)
         is_real = self.decision_is_timed or ends[-1] - self.since > _REAL_TIME
         if is_real and self.decision_is_timed == self.reward_is_timed:
-            now = max(self.now or ends[-1], ends[-1])
+            now = max(self.now, ends[-1])
             delays, ages, youngest, spans = in_seconds, now - times, now - ends, ends - starts
         else:
             delays, ages, spans = in_decisions, decisions + 1 - numbers, sizes
