@@ -15,7 +15,7 @@ from bayesbandit.priors.items import WithLevels
 from bayesbandit.priors.traffic import Tracked
 
 # β·σ̂². The prior is narrowed by β too, and pooling has made it narrow already.
-_COLDNESS_IF_VARIED = 4.0
+_COLDNESS_IF_VARIED = 6.0
 _COLDNESS_IF_FIXED = 2.0
 # Items' own levels have no feel-good term, so their draws are warmer than θ's.
 _SPREAD_OF_LEVELS = 0.7  # of what Bayes' rule gives

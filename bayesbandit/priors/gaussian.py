@@ -19,6 +19,8 @@ from bayesbandit.model.regression import Fit
 
 # β narrows the prior too, which would then hold down an arm whose first rewards were poor.
 _RIDGE_IF_VARIED = 0.25
+# Without an intercept an untried arm is expected to pay nothing, and so needs more room.
+_RIDGE_WITHOUT_LEVEL = 0.4
 _FREE = 1e-9  # the ridge of an intercept, where the score at the mean features is held instead
 
 
@@ -91,7 +93,10 @@ def automatic_penalty(part: Part, statistics: Statistics, mean: ArrayLike = 0.0)
         centred = _on_centred_features(weakest, statistics, part.likelihood.spread(statistics))
         return evidence.raised(statistics, centred, evidence.log_evidence_at_unit_noise)
 
-    weakest = weakest._replace(ridge=weakest.ridge * jnp.where(part.varied, _RIDGE_IF_VARIED, 1))
+    factor = jnp.where(statistics.columns.intercept.any(), 1, _RIDGE_WITHOUT_LEVEL)
+    weakest = weakest._replace(
+        ridge=weakest.ridge * jnp.where(part.varied, _RIDGE_IF_VARIED, factor)
+    )
     # Named arms with a context each fit several weights to their own few rewards.
     arms, dim = statistics.moment.shape
     return evidence.raised(statistics, weakest) if arms > 1 and dim > 1 else weakest

@@ -46,8 +46,9 @@ class Pooled(Prior):
         return False
 
     def penalty(self, part: Part, statistics: Statistics) -> Penalty:
-        noise = part.likelihood.noise(statistics)
-        return penalty_of(part.likelihood, statistics, coordinates_of(statistics), noise)
+        likelihood, coordinates = part.likelihood, coordinates_of(statistics)
+        posterior = hierarchy_of(likelihood, statistics, coordinates, likelihood.noise(statistics))
+        return penalty_of(likelihood.penalty(statistics), coordinates, posterior)
 
 
 def coordinates_of(statistics: Statistics) -> Coordinates:
@@ -56,17 +57,9 @@ def coordinates_of(statistics: Statistics) -> Coordinates:
 
 
 @jax.numpy_rank_promotion("allow")
-def penalty_of(
-    likelihood: Likelihood,
-    statistics: Statistics,
-    coordinates: Coordinates,
-    noise: Scalar,
-    turns: int | None = None,
-) -> Penalty:
+def penalty_of(about_level: Penalty, coordinates: Coordinates, posterior: Hierarchy) -> Penalty:
     """Each block's prior given the shared weights, and the posterior of those."""
-    about_level = likelihood.penalty(statistics)
-    posterior = hierarchy_of(likelihood, statistics, coordinates, noise, turns)
-    if len(statistics.gram) == 1:
+    if len(posterior.own) == 1:
         return about_level._replace(ridge=_precisions(coordinates, posterior.prior_variance[:1]))
 
     ridge = _precisions(coordinates, posterior.prior_variance[1:])

@@ -16,7 +16,7 @@ from bayesbandit.core.blocks import take
 from bayesbandit.core.observations import Correction, Observation, Row
 from bayesbandit.core.protocols import Problem, Scalar
 from bayesbandit.likelihoods import Likelihood
-from bayesbandit.linear import ridge
+from bayesbandit.linear import kinds, ridge
 from bayesbandit.linear.coordinates import Coordinates
 from bayesbandit.linear.ridge import Penalty, Ridge, Rule, Shared
 from bayesbandit.linear.statistics import Statistics
@@ -34,6 +34,11 @@ from bayesbandit.priors import pooled
 PERIODS = 16
 _TURNS_FOR_EFFECTS = 2
 _TURNS_FOR_SPREADS = 4
+_WIDENING = 2.0  # of the variance of the arms' own slopes, which β narrows far more
+_WIDEST = 4 / ridge.RIDGE_SHARE  # the variance of all of a group's slopes, over the noise
+# The least spread of the levels of clicks or revenue, beside their mean.
+_STANDOUT_WITH_CONTEXTS = 0.3
+_STANDOUT_WITHOUT = 1.0
 
 
 class Tracked(NamedTuple):
@@ -100,9 +105,7 @@ class Tracked(NamedTuple):
         coordinates = _coordinates_of(sums)
         present, doubts = self._present(coordinates, noise)
         present = _with_doubts(present, coordinates.constant, doubts / noise)
-        penalty = pooled.penalty_of(likelihood, present, coordinates, noise, _TURNS_FOR_SPREADS)
-        # What all arms share changes no choice, so its estimate will do.
-        penalty = penalty._replace(shared=penalty.shared and Shared(penalty.shared.mean, None))
+        penalty = _pooled_penalty(likelihood, present, coordinates, noise)
 
         fit = ridge.rebuild(self.fit._replace(statistics=present, penalty=penalty), None)
         fit = fit._replace(
@@ -145,6 +148,32 @@ class Tracked(NamedTuple):
         places = numbers - (is_full & (numbers > first_to_merge(sizes)))
         ends = jnp.where(places <= numbers[:, None], self.ends, 0).max(1)
         return self._replace(timeline=self.timeline.regrouped(places, PERIODS), ends=ends)
+
+
+def _pooled_penalty(
+    likelihood: Likelihood, sums: Statistics, coordinates: Coordinates, noise: Scalar
+) -> Penalty:
+    """The pooled prior, with room for any arm's level to stand out.
+
+    The arms that have been tried may all be alike. A prior that took the others to be so too, and
+    was narrowed by β, would never let those be tried. Nor is any weight freer than under the
+    weakest ridge, since the feel-good term would keep raising those of rare features.
+    """
+    posterior = pooled.hierarchy_of(likelihood, sums, coordinates, noise, _TURNS_FOR_SPREADS)
+    is_bounded = kinds.effects_multiply(sums, noise) & (sums.total > 0)
+    has_contexts = (sums.columns.low < sums.columns.high).any()
+    standout = jnp.where(has_contexts, _STANDOUT_WITH_CONTEXTS, _STANDOUT_WITHOUT)
+    by_mean = jnp.where(is_bounded, (standout * sums.mean_reward) ** 2 / noise, jnp.inf)
+    variances = posterior.prior_variance.at[1:, :-1].multiply(_WIDENING)
+    variances = variances.at[1:, -1].max(jnp.minimum(by_mean, 1 / ridge.RIDGE_SHARE))
+    variances = variances.at[1:, :-1].min(_WIDEST / coordinates.company[:-1])
+    penalty = pooled.penalty_of(
+        likelihood.penalty(sums), coordinates, posterior._replace(prior_variance=variances)
+    )
+    # What all arms share changes no choice, so its estimate will do. Without contexts, which help
+    # to explore, the levels stay about the mean reward, and so near the best arm's.
+    shared = penalty.shared and Shared(has_contexts * penalty.shared.mean, None)
+    return penalty._replace(shared=shared)
 
 
 def _first_penalty(statistics: Statistics) -> Penalty:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import bayesbandit as bb
+from bayesbandit.model.regression import ridge_of
 from tests.support import random_past, regret, state_after
 
 MEANS = np.linspace(0.3, 0.7, 10)
@@ -23,7 +24,8 @@ def test_the_rule_for_beta_and_lambda(x64):
         policy = bb.FGTS()
         belief = state_after(policy, *past, **layout).belief
         beta, lambda_ = policy.reward_model.temperatures(belief, policy.loss)
-        return beta * belief.fit.noise_variance, lambda_ / belief.fit.noise_variance**0.5
+        noise = ridge_of(belief.fit).noise_variance
+        return beta * noise, lambda_ / noise**0.5
 
     features, chosen, rewards = random_past(300, 4, 3)
     np.testing.assert_allclose(in_units_of_noise(features, chosen, rewards), [16, (2 / 900) ** 0.5])

@@ -22,6 +22,7 @@ THETAS = {False: np.array([0.8, -0.6]), True: np.array([[0.8, -0.6], [-0.6, 0.8]
 def example(name, named):
     theta = THETAS[named]
     arguments = {
+        "Auto": {},
         "Drifting": {},
         "Finite": {"thetas": [theta, -theta, 0 * theta, theta[..., ::-1]]},
         "Gaussian": {},

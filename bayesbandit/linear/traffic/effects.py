@@ -30,6 +30,7 @@ _OPEN_SPREAD = 2.0  # of the offset of a period whose rewards are still coming
 _FEWEST_EVENTS = 6  # in a period
 _SHORTEST = 20  # rounds
 _LONGEST_STEP = 1.5  # in the logarithm
+_WIDE = 8.0  # the prior variance of an arm's level, beside the mean square by which they differ
 _LEAST_MEAN = 0.1  # of a cell, beside the overall mean
 _FEWEST_ROUNDS = 4.0  # that the common noise counts for, beside an arm's own
 _LEAST_NOISE = 1e-8  # of the rewards' variance; less would be lost in rounding
@@ -43,6 +44,7 @@ class Past(NamedTuple):
         sums: The regression's `Statistics` or `Sums`.
         coordinates: Its standardised features.
         timeline: The same rounds by cell.
+        noise: About the variance of a reward.
         multiplies: Whether offsets are logarithms of factors.
         known: Offsets that need not be learnt, such as those of rewards that are on their way.
         doubts: The variance that those leave in each arm's mean offset.
@@ -52,6 +54,7 @@ class Past(NamedTuple):
     sums: Any
     coordinates: Coordinates
     timeline: Timeline
+    noise: Any
     multiplies: Any
     known: Any = 0.0
     doubts: Any = 0.0
@@ -59,7 +62,7 @@ class Past(NamedTuple):
 
     @classmethod
     def of(cls, sums: Any, coordinates: Coordinates, timeline: Timeline, noise: Any) -> Self:
-        return cls(sums, coordinates, timeline, kinds.effects_multiply(sums, noise))
+        return cls(sums, coordinates, timeline, noise, kinds.effects_multiply(sums, noise))
 
     def factors(self, offsets: Any) -> Any:
         xp = offsets.__array_namespace__()
@@ -207,10 +210,14 @@ def regression(past: Past, offsets: Any) -> Regression:
     level = over(sums.total, sums.rounds)
     variance = over(sums.squares, sums.rounds) - level**2
     variance = xp.where(variance > _LEAST_NOISE * level**2, variance, level**2 + (level == 0))
-    effect = xp.where(past.multiplies & (level > 0), level, variance**0.5)
 
+    # Arms that were dropped early may lie far below the rest, and that must not pass for drift.
+    rounds = sums.gram @ coordinates.constant @ coordinates.constant
+    gaps = (sums.moment @ coordinates.constant - level * rounds) / (rounds.clip(0) + 1)
+    apart = gaps @ gaps / (rounds > 0).sum().clip(1)
+    prior_variance = _WIDE * apart + xp.where(past.multiplies & (level > 0), level**2, variance)
     centre = level * coordinates.constant
-    ridge = xp.diag(variance / effect**2 * coordinates.company)
+    ridge = xp.diag(xp.maximum(past.noise / prior_variance, _LEAST_NOISE) * coordinates.company)
     root = inverse_roots(coordinates.of_gram(sums.gram) + ridge)
     explained = xp.vecmat(coordinates.of_features(sums.moment - sums.gram @ centre), root)
     theta = centre + coordinates.weights(xp.matvec(root, explained))
