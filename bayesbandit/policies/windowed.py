@@ -6,7 +6,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from bayesbandit.core import checks, compiled
 from bayesbandit.core.buffer import Buffer
@@ -14,17 +14,51 @@ from bayesbandit.core.observations import Correction, Observation, Row
 from bayesbandit.core.protocols import Arm, Info, Offer, Problem, Scalar
 from bayesbandit.core.saveable import learnt_fields, restore_fields
 from bayesbandit.linear.statistics import Statistics
-from bayesbandit.policies.forgetting import ForgettingLinUCB, automatic_window
+from bayesbandit.policies.forgetting import (
+    PERIOD,
+    ForgettingLinUCB,
+    automatic_window,
+    shortest_window,
+)
 
 # Taking out a row this much larger than what remains would leave mostly rounding.
 _CANCELLATION = 1e4
+# An automatic window grows to at most so many rows, and so many features in all of them.
+_MOST_ROWS = 2**16
+_MOST_FEATURES = 2**21
+
+
+class Pace(NamedTuple):
+    """How much a round tells, and how many rounds an automatic window spans: zero until chosen."""
+
+    signal: Scalar
+    span: Int[Array, ""]
 
 
 class Window(NamedTuple):
-    """The sums over the latest rounds, and their rows."""
+    """The sums over the latest rounds, and their rows.
+
+    Attributes:
+        statistics: The sums.
+        rows: The latest rows. Those that have left the window have no weight.
+        pace: None if the window is given.
+    """
 
     statistics: Statistics
     rows: Buffer
+    pace: Pace | None
+
+    @property
+    def first(self) -> Int[Array, ""]:
+        """The number of the oldest row that may be in the window."""
+        return jnp.maximum(self.rows.added - self.length, 0)
+
+    @property
+    def length(self) -> Int[Array, ""] | int:
+        capacity = self.rows.capacity
+        if self.pace is None:
+            return capacity
+        return jnp.where(self.pace.span > 0, jnp.minimum(self.pace.span, capacity), capacity)
 
     @property
     def stack_shape(self) -> tuple[int, ...]:
@@ -40,22 +74,35 @@ class Window(NamedTuple):
 
     def with_only_arms(self, kept: np.ndarray, fresh: "Window") -> "Window":
         rows = self.rows.with_only_arms(kept, fresh.rows)
-        return _summed_afresh(Window(self.statistics.only_blocks(kept), rows))
+        return _summed_afresh(Window(self.statistics.only_blocks(kept), rows, self.pace))
 
-    def summed(self) -> Statistics:
+    def summed_afresh(self) -> "Window":
         """Work the sums out again from the rows."""
 
-        def add(slot: Int[Array, ""], sums: Statistics) -> Statistics:
-            return sums.with_row(self.rows.row(slot))
+        def add(number: Int[Array, ""], sums: Statistics) -> Statistics:
+            return sums.with_row(self.rows.row(number))
 
-        return jax.lax.fori_loop(
-            0, self.rows.capacity, add, self.statistics.weighted(jnp.zeros(()))
-        )
+        zeros = self.statistics.weighted(jnp.zeros(()))
+        return self._replace(statistics=jax.lax.fori_loop(self.first, self.rows.added, add, zeros))
+
+    def with_room(self, first: Int[Array, ""]) -> tuple["Window", Bool[Array, ""]]:
+        """Take out rows, from `first` on, until one more fits. Say if rounding swamps the sums."""
+
+        def take_out(number: Array, carry: tuple[Window, Array]) -> tuple[Window, Array]:
+            window, swamped = carry
+            row = window.rows.row(number)
+            sums = window.statistics.without_row(row)
+            remaining = jnp.diag(sums.gram[row.block])
+            swamped |= (row.weight * row.played**2 > _CANCELLATION * remaining).any()
+            swamped |= row.weight * row.reward**2 > _CANCELLATION * sums.squares
+            rows = window.rows.revised(window.rows.added - 1 - number, weight=0)
+            return Window(sums, rows, window.pace), swamped
+
+        end = self.rows.added + 1 - self.length
+        return jax.lax.fori_loop(first, end, take_out, (self, jnp.array(False)))
 
 
-@compiled.jit
-def _summed_afresh(window: Window) -> Window:
-    return window._replace(statistics=window.summed())
+_summed_afresh = compiled.jit(Window.summed_afresh)
 
 
 class SlidingWindowLinUCB(ForgettingLinUCB):
@@ -67,7 +114,8 @@ class SlidingWindowLinUCB(ForgettingLinUCB):
     Non-Stationarity", as cited in "The Power of Feel-Good Thompson Sampling", Section 2.
 
     Args:
-        window: Left out, 25 rounds for each weight, and at least 100.
+        window: Left out, it follows 10·(σ̂/gain)² rounds for each weight, where the gain is that of
+            the best arm over the mean arm. It is at least 25 for each weight, and at least 100.
         radius: As for `LinUCB`.
         ridge: As for `LinUCB`.
 
@@ -88,25 +136,43 @@ class SlidingWindowLinUCB(ForgettingLinUCB):
         self.window = checks.optional_integer("window", window)
 
     def init(self, problem: Problem, key: PRNGKeyArray) -> Window:
-        statistics = Statistics.empty(problem)
-        size = self.window or automatic_window(statistics)
-        return Window(statistics, Buffer.empty(Row.blank(problem.dim), size))
+        statistics, blank = Statistics.empty(problem), Row.blank(problem.dim)
+        if self.window is not None:
+            return Window(statistics, Buffer.empty(blank, self.window), None)
+        longest = _longest_window(statistics)
+        rows = Buffer.empty(blank, min(problem.rounds or longest, longest))
+        return Window(statistics, rows, Pace(jnp.zeros(()), jnp.zeros((), int)))
 
     def update(self, state: Window, offer: Offer, arm: Arm, reward: Scalar) -> tuple[Window, Info]:
-        observation, leaving = Observation(offer, arm, reward), state.rows.oldest
-        sums = state.statistics.add(observation).without_row(leaving)
-        state = Window(sums, state.rows.add(observation.row))
+        observation, first, pace = Observation(offer, arm, reward), state.first, state.pace
+        if pace is not None:
+            is_due = (state.rows.added % PERIOD == 0) | (pace.span == 0)
+            pace = compiled.update_if(is_due, lambda pace: self._paced(pace, state, offer), pace)
+        state, swamped = Window(state.statistics.add(observation), state.rows, pace).with_room(
+            first
+        )
+        state = state._replace(rows=state.rows.add(observation.row))
 
         # Rounding is cleared once in each turn of the ring, and whenever it would swamp the sums.
-        remaining = jnp.diag(sums.gram[leaving.block])
-        swamped_features = (leaving.weight * leaving.played**2 > _CANCELLATION * remaining).any()
-        swamped_rewards = leaving.weight * leaving.reward**2 > _CANCELLATION * sums.squares
-        stale = swamped_features | swamped_rewards | (state.rows.added % state.rows.capacity == 0)
-        return state._replace(statistics=jax.lax.cond(stale, state.summed, lambda: sums)), {}
+        stale = swamped | (state.rows.added % state.rows.capacity == 0)
+        return compiled.update_if(stale, Window.summed_afresh, state), {}
 
     def corrected(self, state: Window, correction: Correction) -> Window:
         """A round that has left the window needs no correction."""
         is_kept = state.rows.holds(correction.age)
         kept = correction.map(lambda round_: round_._replace(weight=is_kept * round_.weight))
         rows = state.rows.revised(correction.age, reward=kept.new.reward, weight=kept.new.weight)
-        return Window(state.statistics.corrected(kept), rows)
+        return Window(state.statistics.corrected(kept), rows, state.pace)
+
+    def _paced(self, pace: Pace, state: Window, offer: Offer) -> Pace:
+        """The span moves as a discounted count of rounds does, so a poor guess costs few rows."""
+        statistics, signal = state.statistics, self.next_signal(pace.signal, state, offer)
+        span = jnp.where(pace.span > 0, pace.span, statistics.rounds)
+        span += PERIOD * (1 - span / automatic_window(statistics, signal))
+        span = span.clip(shortest_window(statistics), _longest_window(statistics))
+        return Pace(signal, span.astype(int))
+
+
+def _longest_window(statistics: Statistics) -> int:
+    dim = statistics.moment.shape[-1]
+    return max(shortest_window(statistics), min(_MOST_ROWS, _MOST_FEATURES // dim))

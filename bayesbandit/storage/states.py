@@ -20,6 +20,9 @@ Arrays = dict[str, np.ndarray]
 # Raise it when a cache keeps its name and shape but changes its meaning.
 CACHE_VERSION = 1
 
+# Fields that only some settings need, and that older files lack. Zeros in them mean "not known".
+_OPTIONAL = ".pace.signal", ".pace.windows", ".pace.rounds", ".pace.span", ".prior_precision"
+
 
 def to_arrays(state: Any) -> Arrays:
     """Copies, named by their place in the state, as in "state.belief.fit.statistics.gram"."""
@@ -33,13 +36,14 @@ def from_arrays(fresh: Any, arrays: Arrays) -> Any:
     """The saved state, given a fresh one of the same policy and problem."""
     fresh = _on_host(fresh)
     template = _on_host(learnt(fresh))
-    wanted = _by_name(template, "state").keys()
+    wanted = _by_name(template, "state")
     found = {name for name in arrays if name.startswith("state")}
-    if wanted != found:
-        name = min(wanted ^ found)
+    if unmatched := {name for name in wanted.keys() ^ found if not name.endswith(_OPTIONAL)}:
+        name = min(unmatched)
         where = "the file" if name in found else "this policy"
         raise InputError(f"{OTHER_POLICY}, or the file is damaged: only {where} has {name}")
-    state = restore(fresh, _filled(template, "state", arrays))
+    zeros = {name: np.zeros_like(wanted[name]) for name in wanted.keys() - found}
+    state = restore(fresh, _filled(template, "state", arrays | zeros))
     return _with_saved_cache(state, arrays)
 
 
