@@ -8,6 +8,7 @@ import pytest
 import bayesbandit as bb
 from bayesbandit.analysis import arviz
 from bayesbandit.priors.changing.drifting import WALK_WINDOWS
+from benchmarks import trap
 from models.drifting import drifting
 from models.switching import switching
 from tests.support import (
@@ -167,3 +168,28 @@ def test_a_given_memory_is_used_as_it_is(memory, slots):
     with jax.enable_x64(True):
         state = jax.eval_shape(policy.init, problem, jax.random.key(0))
     assert state.belief.sets.weights.shape == (slots,)
+
+
+@pytest.mark.parametrize("kind", [bb.priors.Switching, bb.priors.Drifting])
+def test_the_automatic_feel_good_term_escapes_the_trap(kind):
+    result = bb.simulate(trap.world(), bb.FGTS(kind(scale=[1, 0.1])), rounds=400, runs=4)
+    assert result.data.regret.sum("round").max() < 25  # a run that stays in the trap loses 200
+
+
+def test_tempering_leaves_a_given_scale_as_it_is(x64):
+    """Without a change the posterior is the Gaussian prior's at the same β."""
+    prior = bb.priors.Switching(switches=0, scale=[0.01, 0.02])
+    policy = bb.FGTS(prior, inverse_temperature=200.0, horizon=100)
+    past = random_past(30, 3, 2)
+    found = target_of(policy, state_after(policy, *past).belief).most_tilted()
+    played = past.features[np.arange(30), past.chosen]
+    inverse = np.linalg.inv(played.T @ played + np.diag([100, 25]) / 4)
+    np.testing.assert_allclose(found.root[0] @ found.root[0].T, inverse, atol=1e-9)
+    np.testing.assert_allclose(found.mean[0], inverse @ played.T @ past.rewards, atol=1e-9)
+
+
+def test_switching_does_not_take_a_rare_click_for_a_change():
+    rates = np.tile([0.02, 0.06], (4000, 1))
+    policy = bb.FGTS(bb.priors.Switching())
+    env = bb.envs.Arrays([1.0], rates, clicks=True, arms=range(2))
+    assert bb.simulate(env, policy, runs=2).data.change_point[..., -1].mean() < 2000

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from bayesbandit.core.blocks import take
 from bayesbandit.core.buffer import FirstRows
 from bayesbandit.core.growth import with_only_arms
 from bayesbandit.linear.statistics import Statistics
@@ -42,6 +43,7 @@ class Bank(NamedTuple):
             reliance=self.filters.reliance[:, kept],
             shift=self.filters.shift[:, kept],
             covariance=self.filters.covariance[:, kept],
+            prior_precision=take(self.filters.prior_precision, (slice(None), kept)),
         )
         return self._replace(
             filters=filters,

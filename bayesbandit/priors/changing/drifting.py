@@ -130,8 +130,9 @@ class Drifting(Changing):
     def advance(self, bank: Bank, part: Part) -> Bank:
         """step ← ρ·step + noise, and then θ ← θ + step."""
         filters = bank.filters
+        persistences, steps = self._rates(part).persistences, self._step_variances(bank, part)
         with np.errstate(divide="ignore"):
-            rho = np.exp(-1 / self._rates(part).persistences)
+            rho = np.exp(-1 / persistences)
 
         def moved(values: Array, axis: int = -1) -> Array:
             theta, step = jnp.split(values, 2, axis)
@@ -139,7 +140,7 @@ class Drifting(Changing):
             return jnp.concatenate([theta + step, step], axis)
 
         # The same noise enters the step and θ.
-        noise_variances = (1 - rho[:, None] ** 2) * self._step_variances(bank, part)
+        noise_variances = (1 - rho[:, None] ** 2) * steps
         noise = jnp.tile(jax.vmap(jnp.diag)(noise_variances), (1, 2, 2))
         filters = filters._replace(
             mean=moved(filters.mean),
@@ -147,6 +148,11 @@ class Drifting(Changing):
             shift=moved(filters.shift),
             covariance=moved(moved(filters.covariance), axis=-2) + noise[:, None],
         )
+        if (precision := filters.prior_precision) is not None:
+            # This is what a step adds to a walk's variance, and the most that it adds to a trend's.
+            added = steps * (1 + 2 * jnp.minimum(bank.steps, persistences))[:, None]
+            precision /= 1 + precision * jnp.tile(added, 2)[:, None]
+            filters = filters._replace(prior_precision=precision)
         if not is_papers(part):
             log_weights = jnp.maximum(filters.log_weights, _LEAST_LOG_WEIGHT)
             filters = filters._replace(log_weights=log_weights)

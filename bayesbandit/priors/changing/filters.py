@@ -11,6 +11,7 @@ from bayesbandit.core.observations import Correction, Observation, Row
 from bayesbandit.core.protocols import Scalar, Theta
 from bayesbandit.likelihoods import Likelihood
 from bayesbandit.linear import ridge
+from bayesbandit.linear.ridge import Matrices
 from bayesbandit.linear.statistics import Expansion, Statistics
 from bayesbandit.model.prior import Part
 from bayesbandit.posterior.loss import Loss
@@ -35,6 +36,8 @@ class Filters(NamedTuple):
         shift: What the feel-good term adds to it, if the evidence is tilted; else zero.
         covariance: Its covariance.
         residual: The sum of squared standardised errors of prediction, which estimates the noise.
+        prior_precision: The precision that each coordinate would have now without any rewards, or
+            zero if that is not known. It is None unless the draws must keep a given scale.
     """
 
     log_weights: Float[Array, " *hypotheses"]
@@ -43,6 +46,7 @@ class Filters(NamedTuple):
     shift: Estimates
     covariance: Float[Array, "*hypotheses blocks state state"]
     residual: Float[Array, " *hypotheses"]
+    prior_precision: Estimates | None = None
 
     @classmethod
     def empty(cls, log_weights: Array, blocks: int, state: int) -> Self:
@@ -60,8 +64,13 @@ class Filters(NamedTuple):
     def restarted(self, which: Bool[Array, " state"], reliance: Array, variances: Array) -> Self:
         """Set some coordinates of every filter's state back to their prior."""
         by_estimate = which[None, None]
+        precisions = jnp.where(variances > 0, 1 / variances, 0)
         by_covariance = (which[:, None] | which[None])[None, None]
         return self._replace(
+            prior_precision=jax.tree.map(
+                lambda old: jnp.where(by_estimate, precisions[None, None], old),
+                self.prior_precision,
+            ),
             mean=jnp.where(by_estimate, 0, self.mean),
             reliance=jnp.where(by_estimate, reliance[None, None], self.reliance),
             shift=jnp.where(by_estimate, 0, self.shift),
@@ -237,6 +246,23 @@ def tilted(bank: Filters, observation: Observation, loss: Loss, update: Update) 
     of_theta = bank.covariance[..., :dim, :dim]
     roots = roots_of(of_theta.reshape(-1, dim, dim)).reshape(of_theta.shape)
     return jax.vmap(tilt)(bank, roots)
+
+
+def with_wider_prior(
+    mean: Theta, root: Matrices, precision: Theta, most: Float[Array, " dim"]
+) -> tuple[Theta, Matrices]:
+    """A filter's mean and root, had its prior about zero had at most this precision.
+
+    The filter is its prior times a likelihood, so the excess comes off its own precision. A block
+    that has less than that to give, as it may after a correction, stays as it is.
+    """
+
+    def of_block(mean: Array, root: Array, excess: Array) -> tuple[Array, Array]:
+        wider = root @ ridge.inverse_root(jnp.eye(len(root)) - (root.T * excess[None]) @ root)
+        moved, is_proper = mean + wider @ ((excess * mean) @ wider), jnp.isfinite(wider).all()
+        return jnp.where(is_proper, moved, mean), jnp.where(is_proper, wider, root)
+
+    return ridge.by_block(of_block, mean, root, jnp.maximum(precision - most[None], 0))
 
 
 def roots_of(covariances: Float[Array, "count dim dim"]) -> Float[Array, "count dim dim"]:

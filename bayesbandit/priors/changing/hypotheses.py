@@ -12,7 +12,7 @@ from bayesbandit.likelihoods.readout import AllWeights, Readout
 from bayesbandit.model.targets import PartGaussian, TiltedGaussian, tilted
 from bayesbandit.posterior.optimism import Optimism
 from bayesbandit.posterior.target import Sites, pick
-from bayesbandit.priors.changing.filters import roots_of
+from bayesbandit.priors.changing.filters import roots_of, with_wider_prior
 from bayesbandit.samplers.base import Sampler
 from bayesbandit.samplers.chain import Chain
 from bayesbandit.samplers.population import Members
@@ -31,11 +31,23 @@ class HypothesisAndWeights(NamedTuple):
 
 
 class PartFilters(NamedTuple):
-    """The Gaussian N(mean, noise·covariance) of one part's weights, under each hypothesis."""
+    """The Gaussian N(mean, noise·covariance) of one part's weights, under each hypothesis.
+
+    Tempering narrows a Gaussian's prior along with the rest. With `priors`, the precision of each
+    one's prior and the most that a draw's may have, a given scale stays as it was given.
+    """
 
     means: Float[Array, "hypotheses blocks dim"]
     covariances: Float[Array, "hypotheses blocks dim dim"]
     noises: ByHypothesis
+    priors: tuple[Float[Array, "hypotheses blocks dim"], Float[Array, "hypotheses dim"]] | None
+
+    def gaussian(self, hypothesis: Int[Array, ""] | int) -> PartGaussian:
+        mean, covariance, noise, priors = take(self, hypothesis)
+        root = roots_of(covariance)
+        if priors is not None:
+            mean, root = with_wider_prior(mean, root, *priors)
+        return PartGaussian(mean, root, noise)
 
 
 class Hypotheses(NamedTuple):
@@ -68,10 +80,7 @@ class Hypotheses(NamedTuple):
 
     def given(self, hypothesis: Int[Array, ""] | int) -> TiltedGaussian:
         """The posterior of the weights under one hypothesis."""
-        parts = [
-            PartGaussian(mean, roots_of(covariance), noise)
-            for mean, covariance, noise in take(self.parts, hypothesis)
-        ]
+        parts = [part.gaussian(hypothesis) for part in self.parts]
         lambda_ = self.feel_goods[hypothesis] * self.shares_of_past[hypothesis]
         temperatures = self.inverse_temperatures[hypothesis], lambda_
         return tilted(parts, self.readout, temperatures, self.variances[hypothesis], self.optimism)

@@ -87,7 +87,7 @@ class Changing(Prior):
 
     @property
     def is_given(self) -> bool:
-        """A filter's prior is tempered by β, even if its scale is given."""
+        """A filter keeps its prior in units of the noise, even if its scale is given."""
         return False
 
     # Learning
@@ -95,6 +95,8 @@ class Changing(Prior):
     def start(self, part: Part, problem: Problem) -> Bank:
         checks.per_feature(problem.dim, scale=self.scale)
         filters, labels = self.hypotheses(problem, part)
+        if self.scale is not None and part.is_squared_error and not is_papers(part):
+            filters = filters._replace(prior_precision=jnp.zeros_like(filters.mean))
         recorded = self.recorded_rounds(part)
         blank = Observation.blank(problem).without_task()
         record = FirstRows.empty(blank, recorded) if recorded else None
@@ -119,10 +121,13 @@ class Changing(Prior):
 
     def with_new_arms(self, part: Part, fit: Bank, known: int) -> Bank:
         filters, dim = fit.filters, fit.scales.size
-        covariance = jnp.diag(1 / self.first_penalty(fit, part).ridge)
+        precision = self.first_penalty(fit, part).ridge
         filters = filters._replace(
             reliance=filters.reliance.at[:, known:, :dim].set(fit.statistics.columns.constant),
-            covariance=filters.covariance.at[:, known:, :dim, :dim].set(covariance),
+            covariance=filters.covariance.at[:, known:, :dim, :dim].set(jnp.diag(1 / precision)),
+            prior_precision=jax.tree.map(
+                lambda old: old.at[:, known:, :dim].set(precision), filters.prior_precision
+            ),
         )
         return fit._replace(filters=filters)
 
@@ -174,15 +179,17 @@ class Changing(Prior):
 
     def target(self, learnt: Learnt) -> Hypotheses:
         bank, part = learnt.fits[0], learnt.parts[0]
-        parts = tuple(map(self._gaussians, learnt.fits, learnt.parts))
         ages, summaries = self.describe(bank, part)
-        variances = parts[0].noises * (learnt.readout.variance / learnt.readout.noises[0])
+        variances = self.noises(bank, part) * (learnt.readout.variance / learnt.readout.noises[0])
         # Each hypothesis has its own age for a horizon.
         present = replace(learnt.loss.after(bank.steps), horizon=None, epoch=None)
         betas, lambdas = jax.vmap(present.temperatures)(variances, ages)
         return Hypotheses(
             log_weights=bank.filters.log_weights,
-            parts=parts,
+            parts=tuple(
+                self._gaussians(*each, betas)
+                for each in zip(learnt.fits, learnt.parts, strict=True)
+            ),
             variances=variances,
             inverse_temperatures=betas,
             feel_goods=lambdas,
@@ -221,10 +228,18 @@ class Changing(Prior):
     def reference_sampler(self, likelihood: RewardDistribution) -> SamplerChoice:
         return Auto(chains=REFERENCE_DRAWS, spaced=False)
 
-    def _gaussians(self, bank: Bank, part: Part) -> PartFilters:
+    def _gaussians(self, bank: Bank, part: Part, betas: ByHypothesis) -> PartFilters:
         filters, dim = bank.filters, bank.scales.size
         means = filters.untilted_estimate(self.first_penalty(bank, part).level)[..., :dim]
-        return PartFilters(means, filters.covariance[..., :dim, :dim], self.noises(bank, part))
+        priors = None
+        if self.scale is not None and filters.prior_precision is not None:
+            given = ridge.literal(bank.statistics, self.scale**-2.0).ridge
+            # A prior as weak as the automatic one is no trap, and a weaker one explores too much.
+            weakest = part.likelihood.penalty(bank.statistics).ridge
+            most = jnp.maximum(jnp.outer(0.5 / betas, given), weakest[None])
+            priors = filters.prior_precision[..., :dim], most
+        covariances = filters.covariance[..., :dim, :dim]
+        return PartFilters(means, covariances, self.noises(bank, part), priors)
 
     # The units of the filters
 

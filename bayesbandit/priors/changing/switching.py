@@ -12,11 +12,12 @@ from bayesbandit.core.checks import InputError
 from bayesbandit.core.observations import Row
 from bayesbandit.core.protocols import Problem, Scalar
 from bayesbandit.likelihoods.base import RewardDistribution
+from bayesbandit.linear.statistics import Statistics
 from bayesbandit.model.prior import Part
 from bayesbandit.posterior.loss import Loss
 from bayesbandit.posterior.target import Sites
 from bayesbandit.priors.changing.bank import Bank
-from bayesbandit.priors.changing.filters import Filters
+from bayesbandit.priors.changing.filters import Filters, is_papers
 from bayesbandit.priors.changing.hypotheses import ByHypothesis
 from bayesbandit.priors.changing.paths import Path
 from bayesbandit.priors.changing.prior import Changing
@@ -133,13 +134,17 @@ class Switching(Changing):
 
         parents = jnp.nan_to_num(jax.nn.softmax(if_changed))
         zeros = jnp.zeros_like(filters.mean[0])
+        precision = self.first_penalty(bank, part).ridge
+        if self.scale is None and part.is_squared_error and not is_papers(part):
+            precision *= _rarity(bank.statistics)
         new_filter = Filters(
             log_weights=jax.nn.logsumexp(if_changed),
             mean=zeros,
             reliance=zeros + bank.statistics.columns.constant[None],
             shift=zeros,
-            covariance=zeros[..., None] + jnp.diag(1 / self.first_penalty(bank, part).ridge)[None],
+            covariance=zeros[..., None] + jnp.diag(1 / precision)[None],
             residual=parents @ filters.residual,
+            prior_precision=None if filters.prior_precision is None else zeros + precision[None],
         )
         new_label = ChangePoints(starts=rounds, switches=parents @ labels.switches + 1)
 
@@ -166,3 +171,18 @@ class Switching(Changing):
         if self.switches is None:
             return None
         return jnp.minimum(self.switches / loss.length, _GREATEST_HAZARD)
+
+
+def _rarity(statistics: Statistics) -> Scalar:
+    """About 1/p if only a share p of the rewards is off zero, or off the top; 1 for Gaussian ones.
+
+    A new θ must have this much less variance, or one rare reward would look like a change.
+    """
+    rounds, squares, largest = statistics.rounds, statistics.squares, statistics.largest
+    # The second bound serves where `magnitude` misses rounds, such as those of forgotten arms.
+    size = jnp.fmax(statistics.magnitude.sum(), squares / largest) / rounds
+    # Each side is the variance of the rewards' distance from a bound, over its squared mean.
+    off_zero = squares / rounds / size**2 - 1
+    mean = statistics.mean_reward
+    off_top = (squares / rounds - mean**2) / (largest - mean) ** 2
+    return jnp.fmin(jnp.maximum(off_zero, off_top), rounds).clip(1)
