@@ -1,6 +1,8 @@
 """The changing priors, with the feel-good term on and off, beside the best LinUCB of a grid.
 
-BAYESBANDIT_DATA=FOLDER python -m benchmarks.changing [synthetic] [lifelong] [trap] [clicks] [real]
+BAYESBANDIT_DATA=FOLDER python -m benchmarks.changing [PART ...]
+
+The parts are synthetic, lifelong, trap, clicks, baselines and real.
 """
 
 import os
@@ -74,6 +76,9 @@ def changing_trap():
 
 
 def trap():
+    priors = [kind(scale=[1, 0.1]) for kind in (Gaussian, Switching, Drifting)]
+    rows = {type(prior).__name__: [bb.FGTS(prior)] for prior in priors}
+    show("Trap", bb.envs.Arrays(np.eye(2), [0.5, 1], noise=0.2), rows, rounds=2000, runs=RUNS)
     for prior in Switching(scale=[1, 0.1]), Drifting(scale=[1, 0.1]):
         rows = on_and_off(prior)
         rows[f"{type(prior).__name__}, λ = 0.1"] = [bb.FGTS(prior, feel_good=0.1)]
@@ -100,6 +105,21 @@ def clicks():
         show(world, env, rows, runs=RUNS)
 
 
+def baselines():
+    """The LinUCBs with nothing given, where a round tells little and where it tells much."""
+    rates, time = np.array([0.02, 0.02, 0.02, 0.05]), np.arange(30_000)[:, None]
+    still, moving = np.tile(rates, (len(time), 1)), rates[(np.arange(4) + time // 10_000) % 4]
+    worlds = {
+        "Rare clicks": (bb.envs.Arrays([1.0], still, clicks=True, arms=range(4)), len(time)),
+        "Moving clicks": (bb.envs.Arrays([1.0], moving, clicks=True, arms=range(4)), len(time)),
+        "Noise 3": (bb.envs.Switching(dim=5, arms=10, noise=3, switches=2), len(time)),
+        "4 switches": (WORLDS["4 switches"][0], ROUNDS),
+    }
+    kinds = bb.DiscountedLinUCB, bb.SlidingWindowLinUCB, bb.LinUCB
+    for world, (env, rounds) in worlds.items():
+        show(world, env, {kind.__name__: [kind()] for kind in kinds}, rounds=rounds, runs=RUNS)
+
+
 def real():
     folder = Path(os.environ["BAYESBANDIT_DATA"])
 
@@ -117,7 +137,7 @@ def real():
     show("landmine", landmine, rows, runs=2)
 
 
-PARTS = {part.__name__: part for part in (synthetic, lifelong, trap, clicks, real)}
+PARTS = {part.__name__: part for part in (synthetic, lifelong, trap, clicks, baselines, real)}
 
 if __name__ == "__main__":
     print("| World | Policy | Regret | Seconds a run |\n|---|---|---|---|")

@@ -1,6 +1,6 @@
 """LinUCB on the latest rounds alone."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -51,14 +51,10 @@ class Window(NamedTuple):
     @property
     def first(self) -> Int[Array, ""]:
         """The number of the oldest row that may be in the window."""
-        return jnp.maximum(self.rows.added - self.length, 0)
-
-    @property
-    def length(self) -> Int[Array, ""] | int:
-        capacity = self.rows.capacity
-        if self.pace is None:
-            return capacity
-        return jnp.where(self.pace.span > 0, jnp.minimum(self.pace.span, capacity), capacity)
+        length: Any = self.rows.capacity
+        if self.pace is not None:  # its ring has a spare slot
+            length = jnp.where(self.pace.span > 0, self.pace.span, length).clip(max=length - 1)
+        return jnp.maximum(self.rows.added - length, 0)
 
     @property
     def stack_shape(self) -> tuple[int, ...]:
@@ -85,21 +81,26 @@ class Window(NamedTuple):
         zeros = self.statistics.weighted(jnp.zeros(()))
         return self._replace(statistics=jax.lax.fori_loop(self.first, self.rows.added, add, zeros))
 
-    def with_room(self, first: Int[Array, ""]) -> tuple["Window", Bool[Array, ""]]:
-        """Take out rows, from `first` on, until one more fits. Say if rounding swamps the sums."""
+    def without(self, row: Row) -> tuple["Window", Bool[Array, ""]]:
+        """Take a row out of the sums, and say whether rounding now swamps them."""
+        sums = self.statistics.without_row(row)
+        remaining = jnp.diag(sums.gram[row.block])
+        swamped_features = (row.weight * row.played**2 > _CANCELLATION * remaining).any()
+        swamped_rewards = row.weight * row.reward**2 > _CANCELLATION * sums.squares
+        return self._replace(statistics=sums), swamped_features | swamped_rewards
 
-        def take_out(number: Array, carry: tuple[Window, Array]) -> tuple[Window, Array]:
-            window, swamped = carry
-            row = window.rows.row(number)
-            sums = window.statistics.without_row(row)
-            remaining = jnp.diag(sums.gram[row.block])
-            swamped |= (row.weight * row.played**2 > _CANCELLATION * remaining).any()
-            swamped |= row.weight * row.reward**2 > _CANCELLATION * sums.squares
+    def trimmed(self, start: Int[Array, ""]) -> tuple["Window", Bool[Array, ""]]:
+        """`without` each row from number `start` on that lies before the window."""
+
+        # Each row is read after the write before it, or XLA would copy the ring in every round.
+        def take_out(number: Array, carry: tuple[Window, Array, Row]) -> tuple[Window, Array, Row]:
+            window, was_swamped, row = carry
+            window, swamped = window.without(row)
             rows = window.rows.revised(window.rows.added - 1 - number, weight=0)
-            return Window(sums, rows, window.pace), swamped
+            return window._replace(rows=rows), was_swamped | swamped, rows.row(number + 1)
 
-        end = self.rows.added + 1 - self.length
-        return jax.lax.fori_loop(first, end, take_out, (self, jnp.array(False)))
+        carry = self, jnp.array(False), self.rows.row(start)
+        return jax.lax.fori_loop(start, self.first, take_out, carry)[:2]
 
 
 _summed_afresh = compiled.jit(Window.summed_afresh)
@@ -140,18 +141,19 @@ class SlidingWindowLinUCB(ForgettingLinUCB):
         if self.window is not None:
             return Window(statistics, Buffer.empty(blank, self.window), None)
         longest = _longest_window(statistics)
-        rows = Buffer.empty(blank, min(problem.rounds or longest, longest))
+        rows = Buffer.empty(blank, min(problem.rounds or longest, longest) + 1)
         return Window(statistics, rows, Pace(jnp.zeros(()), jnp.zeros((), int)))
 
     def update(self, state: Window, offer: Offer, arm: Arm, reward: Scalar) -> tuple[Window, Info]:
-        observation, first, pace = Observation(offer, arm, reward), state.first, state.pace
+        observation, pace = Observation(offer, arm, reward), state.pace
         if pace is not None:
             is_due = (state.rows.added % PERIOD == 0) | (pace.span == 0)
             pace = compiled.update_if(is_due, lambda pace: self._paced(pace, state, offer), pace)
-        state, swamped = Window(state.statistics.add(observation), state.rows, pace).with_room(
-            first
-        )
-        state = state._replace(rows=state.rows.add(observation.row))
+        grown = Window(state.statistics.add(observation), state.rows.add(observation.row), pace)
+        if pace is None:
+            state, swamped = grown.without(state.rows.oldest)
+        else:
+            state, swamped = grown.trimmed(state.first)
 
         # Rounding is cleared once in each turn of the ring, and whenever it would swamp the sums.
         stale = swamped | (state.rows.added % state.rows.capacity == 0)
