@@ -8,6 +8,7 @@ import pytest
 import bayesbandit as bb
 from bayesbandit.analysis import arviz
 from bayesbandit.priors.changing.drifting import WALK_WINDOWS
+from bayesbandit.priors.changing.filters import with_wider_prior
 from benchmarks import trap
 from models.drifting import drifting
 from models.switching import switching
@@ -176,16 +177,15 @@ def test_the_automatic_feel_good_term_escapes_the_trap(kind):
     assert result.data.regret.sum("round").max() < 25  # a run that stays in the trap loses 200
 
 
-def test_tempering_leaves_a_given_scale_as_it_is(x64):
-    """Without a change the posterior is the Gaussian prior's at the same β."""
-    prior = bb.priors.Switching(switches=0, scale=[0.01, 0.02])
-    policy = bb.FGTS(prior, inverse_temperature=200.0, horizon=100)
-    past = random_past(30, 3, 2)
-    found = target_of(policy, state_after(policy, *past).belief).most_tilted()
-    played = past.features[np.arange(30), past.chosen]
-    inverse = np.linalg.inv(played.T @ played + np.diag([100, 25]) / 4)
-    np.testing.assert_allclose(found.root[0] @ found.root[0].T, inverse, atol=1e-9)
-    np.testing.assert_allclose(found.mean[0], inverse @ played.T @ past.rewards, atol=1e-9)
+def test_a_wider_prior_gives_the_regression_under_that_prior(x64):
+    gram, moment = np.array([[3.0, 1.0], [1.0, 2.0]]), np.array([1.0, -2.0])
+    precision, most = np.array([40.0, 0.5]), np.array([2.0, 1.0])
+    narrow = np.linalg.inv(gram + np.diag(precision))
+    wide = np.linalg.inv(gram + np.diag([2.0, 0.5]))
+    filter_ = (narrow @ moment)[None], np.linalg.cholesky(narrow)[None]
+    (mean,), (root,) = with_wider_prior(*filter_, precision[None], most)
+    np.testing.assert_allclose(root @ root.T, wide)
+    np.testing.assert_allclose(mean, wide @ moment)
 
 
 def test_switching_does_not_take_a_rare_click_for_a_change():
