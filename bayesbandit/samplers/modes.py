@@ -61,7 +61,7 @@ class Modes(NamedTuple):
         return cls(
             gradients=jnp.zeros((count, *_origin(target).shape)),
             offsets=jnp.zeros(count),
-            log_shares=jnp.full(count, -jnp.inf).at[0].set(0),
+            log_shares=jnp.full(count, -jnp.inf, float).at[0].set(0),
             due=jnp.ones((), int),
         )
 
