@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpyro.diagnostics import effective_sample_size, split_gelman_rubin
-from scipy import stats
+from scipy import special
 
 from bayesbandit.core.draws import REFERENCE_DRAWS, Choices, LabelledSites
 
@@ -184,5 +184,5 @@ def _beyond_chance(
     by_chain = pd.DataFrame(series).groupby(chains).mean()
     if len(by_chain) >= _MANY_CHAINS:
         error = np.maximum(error, by_chain.sem().to_numpy())
-    limit = stats.t.isf(_CHANCE / (2 * columns * windows), worth - 1)
+    limit = -special.stdtrit(worth - 1, _CHANCE / (2 * columns * windows))
     return np.abs(series.mean(0)) > allowed + limit * error
