@@ -9,7 +9,6 @@ import matplotlib
 import pytest
 
 from bayesbandit.core import compiled
-from bayesbandit.live.engine import sharing
 
 # A script, which `--doctest-modules` would fail to import.
 collect_ignore = ["tests/released/make.py"]
@@ -31,9 +30,14 @@ QUICK = {
     "xla_cpu_parallel_codegen_split_count": 1,
 }
 flags = [f"--{name}={str(value).lower()}" for name, value in (compiled.OPTIONS | QUICK).items()]
-os.environ.setdefault("XLA_FLAGS", " ".join(flags))
+if "XLA_FLAGS" not in os.environ:
+    os.environ["XLA_FLAGS"] = " ".join(flags)
+    compiled.OPTIONS.update(QUICK)
 os.environ["JAX_TRACEBACK_IN_LOCATIONS_LIMIT"] = "0"
 jax.config.update("jax_traceback_in_locations_limit", 0)
+
+# A function takes its options when it is defined, so the library is imported only now.
+from bayesbandit.live.engine import sharing  # noqa: E402
 
 # The tests come back to many more kinds of agent than a program does.
 sharing.shared = lru_cache(maxsize=512)(sharing.shared)

@@ -1,5 +1,6 @@
 """How the library's steps are compiled."""
 
+import os
 from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any, ParamSpec, TypeVar
@@ -16,12 +17,20 @@ from bayesbandit.core import forks, memory
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# On JAX 0.10 the older emitters compile a round in half the time, and it runs no slower.
-# Later releases lack them.
-OPTIONS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
+_LEVEL = "xla_backend_optimization_level"
+# LLVM's higher levels take half as long again to compile a round, which then runs no faster.
+# A level in the user's own flags stands.
+OPTIONS: dict[str, Any] = {} if _LEVEL in os.environ.get("XLA_FLAGS", "") else {_LEVEL: 1}
+if jax.__version_info__ < (0, 11):
+    # The older emitters compile a round in half the time, and it runs no slower. Later releases
+    # lack them.
+    OPTIONS["xla_cpu_use_fusion_emitters"] = False
 
 jit = partial(jax.jit, compiler_options=OPTIONS)
 """`jax.jit` for outermost steps. The options touch no global setting."""
+
+jit_unoptimised = partial(jax.jit, compiler_options=OPTIONS | {_LEVEL: 0})
+"""The same for a step that does so little that optimising it would take longer than it saves."""
 
 _BY_NAME = {
     "enable_x64": True,

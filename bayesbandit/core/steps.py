@@ -16,7 +16,7 @@ from bayesbandit.core.protocols import Arm, Environment, Offer, Policy, Problem,
 _WORKING_COPIES = 4  # a rebuild holds a few matrices beside the state
 
 
-@compiled.jit
+@compiled.jit_unoptimised
 def start(policy: Policy, problem: Problem, key: PRNGKeyArray) -> Any:
     """The policy's state before any round."""
     return jax.tree.map(_strongly_typed, policy.init(problem, key))
