@@ -316,9 +316,12 @@ def _slots_for(problem: Problem, memory: Memory, automatic: int) -> int:
 
 
 def _first_minimum(ranks: Float[Array, " slots"]) -> Int[Array, ""]:
-    """The `argmin` of whole numbers, as one plain minimum, which XLA finds much sooner."""
-    rank_then_place = ranks * ranks.size + jnp.arange(ranks.size)
-    return rank_then_place.min().astype(int) % ranks.size
+    """The `argmin` of whole numbers, as one plain minimum, which XLA finds much sooner.
+
+    A minimum of floats would be handed to other threads, which takes longer than finding it.
+    """
+    rank_then_place = ranks.astype(int) * ranks.size + jnp.arange(ranks.size)
+    return rank_then_place.min() % ranks.size
 
 
 @compiled.jit

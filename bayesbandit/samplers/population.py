@@ -32,6 +32,10 @@ _WORK_PER_DRAW = 2**17  # the work of a pass that a choice without a new reward 
 _LEAST_READ = 256  # sets; a pass reads a whole page, however few there are
 _WORK_PER_PATIENCE = 2**17
 _MOST_PATIENCE = 6
+_WORK_PER_WAIT = 2**25  # for each so much work of a sweep, its draws serve one more turn each,
+_LONGEST_WAIT = 64  # up to this many rounds in all
+_WORK_PER_JUMP = 2**21  # the work of placing the modes that one round pays for
+_SWEEPS_IF_INDEPENDENT = 6
 _NEVER = 2**40
 
 
@@ -112,10 +116,18 @@ class Population(Sampler):
             modes = renew_if_due(members.modes, target, _patience(target))
             members = members._replace(modes=modes)
 
-        def sweep(index: Array, members: Members) -> Members:
-            return self._sweep(members, target, jax.random.fold_in(key, index + 1))
+        due = self._sweeps_due(members, target)
 
-        members = jax.lax.fori_loop(0, self._sweeps_due(members, target), sweep, members)
+        def is_owed(carry: tuple[Count, Members]) -> Bool[Array, ""]:
+            done, members = carry
+            has_caught_up = (done >= _SWEEPS_IF_INDEPENDENT) & self._mixes_at_once(members, target)
+            return (done < due) & ~has_caught_up
+
+        def sweep(carry: tuple[Count, Members]) -> tuple[Count, Members]:
+            done, members = carry
+            return done + 1, self._sweep(members, target, jax.random.fold_in(key, done + 1))
+
+        _, members = jax.lax.while_loop(is_owed, sweep, (jnp.zeros_like(due), members))
         return self._play(members, target, key)
 
     def unspaced(self) -> "Population":
@@ -150,15 +162,24 @@ class Population(Sampler):
         owed = jnp.clip((_AGE_PER_WAIT * growth).astype(int), 1, CATCH_UP)
         return jnp.where(due, owed, 0)
 
+    def _mixes_at_once(self, members: Members, target: Target) -> Bool[Array, ""]:
+        """Whether most chains take the longest step, which on a Gaussian forgets its start."""
+        kernel = self.kernel
+        is_longest = members.chains.step_size[0] >= kernel.longest_step
+        is_accepted = members.acceptance.mean() > kernel.acceptance
+        return (self.spaced and target.gaussian and kernel.adapts) & is_longest & is_accepted
+
     def _spacing(self, members: Members, target: Target) -> tuple[Count, Count]:
         """The rewards, or else the choices, from one sweep to the next. Neither shrinks between."""
         count = self.kernel.chains
-        wait = jnp.clip(members.chains.rounds[0] // _AGE_PER_WAIT, min(2, count), count)
-        plays_each = jnp.ones((), int)
-        if isinstance(target, LinearTarget):
-            optimism = target.optimism
-            wait = jnp.minimum(wait, jnp.maximum(optimism.sets.filled, _WAIT_OF_FEW_SETS))
-            plays_each += optimism.work(least_sets=_LEAST_READ) // _WORK_PER_DRAW
+        wait = jnp.maximum(members.chains.rounds[0] // _AGE_PER_WAIT, min(2, count))
+        if not isinstance(target, LinearTarget):
+            return jnp.minimum(wait, count), jnp.array(count)
+        optimism = target.optimism
+        turns = 1 + count * optimism.work() // _WORK_PER_WAIT
+        wait = jnp.minimum(wait, jnp.minimum(count * turns, max(count, _LONGEST_WAIT)))
+        wait = jnp.minimum(wait, jnp.maximum(optimism.sets.filled, _WAIT_OF_FEW_SETS))
+        plays_each = 1 + optimism.work(least_sets=_LEAST_READ) // _WORK_PER_DRAW
         return wait, count * plays_each
 
     def _sweep(self, members: Members, target: Target, key: PRNGKeyArray) -> Members:
@@ -196,7 +217,11 @@ class Population(Sampler):
     def _jump(
         self, members: Members, z: Position, target: Target, key: PRNGKeyArray
     ) -> tuple[Position, Bool[Array, ""]]:
-        """A draw that is played again, for want of a new reward, makes none."""
+        """A draw that is played again, for want of a new reward, makes none.
+
+        With thousands of weights it is costly to place the modes, so a chain tries only in some
+        of its turns.
+        """
         stay = z, jnp.zeros((), bool)
         modes = members.modes
         if modes is None:
@@ -207,7 +232,10 @@ class Population(Sampler):
             return move.z, move.info["jumped"]
 
         is_new = (target.rounds != members.rounds) | (members.played < self.kernel.chains)
-        return compiled.rarely(is_new & _may_jump(modes, target), attempt, lambda: stay)
+        work = modes.gradients.size * modes.gradients.shape[-1]
+        period = int(np.clip(work // _WORK_PER_JUMP, 1, _MOST_PATIENCE))
+        has_turn = sum(divmod(members.turn, self.kernel.chains)) % period == 0
+        return compiled.rarely(is_new & has_turn & _may_jump(modes, target), attempt, lambda: stay)
 
     def healthy(self, members: Members) -> Bool[Array, ""]:
         """One chain among many may be idle for long by chance, so it takes most to stall them."""
