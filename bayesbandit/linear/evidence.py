@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax.scipy.linalg import solve_triangular
+from jaxtyping import Array
 
 from bayesbandit.core.protocols import Scalar
 from bayesbandit.linear import ridge
-from bayesbandit.linear.ridge import Penalty
-from bayesbandit.linear.statistics import Statistics
+from bayesbandit.linear.ridge import Matrix, Penalty
+from bayesbandit.linear.statistics import Statistics, take_block
 
 _STEP = 4.0  # the factor from one ridge to the next
 _CLEAR_GAIN = 2.0  # in the logarithm of the evidence
@@ -26,26 +28,47 @@ def log_evidence(statistics: Statistics, penalty: Penalty) -> Scalar:
 
     It is NaN while the rewards leave no residual to judge by.
     """
-    fit = ridge.solve(statistics, penalty)
-    has_residual = fit.residual > ridge.RESIDUAL_FLOOR * statistics.squares
-    residual = jnp.where(has_residual, fit.residual, jnp.nan)
-    return ridge.log_shrinkage(fit) - statistics.rounds / 2 * jnp.log(residual)
+    log_shrinkage, residual = _terms(statistics, penalty)
+    residual = jnp.where(residual > ridge.RESIDUAL_FLOOR * statistics.squares, residual, jnp.nan)
+    return log_shrinkage - statistics.rounds / 2 * jnp.log(residual)
 
 
 def log_evidence_at_unit_noise(statistics: Statistics, penalty: Penalty) -> Scalar:
     """The log evidence for σ = 1, as in the sums of a likelihood's expansions."""
-    fit = ridge.solve(statistics, penalty)
-    return ridge.log_shrinkage(fit) - fit.residual / 2
+    log_shrinkage, residual = _terms(statistics, penalty)
+    return log_shrinkage - residual / 2
+
+
+def _terms(statistics: Statistics, penalty: Penalty) -> tuple[Scalar, Scalar]:
+    """The log of the posterior's volume over the prior's, and the penalised squared error.
+
+    Neither needs the inverse that is most of the cost of `ridge.solve`. For a ridge that is a
+    matrix the first is off by a constant, which scaling the ridge does not change.
+    """
+    centre = penalty.mean
+
+    def of_block(gram: Matrix, moment: Array, block: Array) -> tuple[Scalar, Scalar]:
+        factor = jnp.linalg.cholesky(ridge.precision(gram, penalty, block), symmetrize_input=False)
+        centred_moment = moment - gram @ centre
+        explained = solve_triangular(factor, centred_moment, lower=True)
+        shrinkage = take_block(penalty.diagonal, block) ** 0.5 / jnp.diag(factor)
+        return jnp.log(shrinkage).sum(), centre @ (moment + centred_moment) + explained @ explained
+
+    blocks = jnp.arange(len(statistics.gram))
+    log_shrinkages, gains = ridge.by_block(of_block, statistics.gram, statistics.moment, blocks)
+    return log_shrinkages.sum(), statistics.squares - gains.sum()
 
 
 def raised(
     statistics: Statistics,
     weakest: Penalty,
     log_evidence: Callable[[Statistics, Penalty], Scalar] = log_evidence,
+    allowed: Array | bool = True,
 ) -> Penalty:
     """The penalty, raised in steps for as long as each makes the rewards clearly more likely.
 
     Where noise swamps the differences between arms, as with rare clicks, a weak ridge fits noise.
+    Unless that is `allowed`, the penalty stays and nothing is searched.
     """
 
     def stronger(factor: Scalar) -> Penalty:
@@ -56,6 +79,6 @@ def raised(
         value = log_evidence(statistics, stronger(factor))
         return _Search(factor, value, gain=value - last.log_evidence)
 
-    start = _Search(jnp.array(1 / _STEP), jnp.array(-jnp.inf), gain=jnp.array(jnp.inf))
+    start = _Search(jnp.array(1 / _STEP), jnp.array(-jnp.inf), gain=jnp.where(allowed, jnp.inf, 0))
     too_far = jax.lax.while_loop(lambda last: last.gain > _CLEAR_GAIN, step, start).factor
     return stronger(jnp.maximum(too_far / _STEP, 1))

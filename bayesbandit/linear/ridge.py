@@ -23,6 +23,9 @@ Matrices = Float[Array, "blocks dim dim"]
 RIDGE_SHARE = 0.3  # the automatic ridge, in units of the mean of ‖x‖²
 REBUILD_GROWTH = 1.3  # factors are rebuilt whenever the number of rounds has grown by this factor
 SCALE_DRIFT = 4.0  # and whenever a feature's mean square has moved by this one
+# With more features than this, rebuilds at that rate would cost more than all rounds between them.
+_MANY_FEATURES = 256
+_GROWTH_IF_MANY = 2.0
 _HASTE = 5.0  # so corrections that change Σr² by 5% bring a rebuild
 # Rounding in Σaaᵀ is relative to its diagonal. A ridge below that would leave it indefinite.
 RIDGE_FLOOR = 1e-11
@@ -114,7 +117,7 @@ class Ridge(NamedTuple):
         root: A matrix S for each block, with SSᵀ = V⁻¹.
         residual: The penalised sum of squared errors at `mean`.
         scales: The features' mean squares at the last rebuild.
-        due: The number of rounds at which to rebuild next.
+        due: The number of rounds at which to rebuild next. Infinity puts off every rebuild.
     """
 
     statistics: Statistics
@@ -169,14 +172,6 @@ def noise_variance(residual: Array, statistics: Statistics) -> Array:
     return jnp.where(residual > 0, residual / jnp.maximum(statistics.rounds, 1), 1)
 
 
-def log_shrinkage(fit: Ridge) -> Scalar:
-    """The log of the posterior's volume over the prior's, for a fit fresh from `solve`.
-
-    For a ridge that is a matrix it is off by a constant, which scaling the ridge does not change.
-    """
-    return jnp.log(jnp.diagonal(fit.root, axis1=1, axis2=2) * fit.penalty.diagonal**0.5).sum()
-
-
 def times(matrices: Matrices, vectors: Theta) -> Theta:
     """Each block's matrix times its vector."""
     if len(matrices) == 1:  # XLA's batched product is several times slower for a lone block
@@ -227,20 +222,26 @@ def inverse_roots(matrices: Any) -> Any:
     return by_block(inverse_root, in_a_row).reshape(matrices.shape)
 
 
+def precision(gram: Matrix, penalty: Penalty, block: Int[Array, ""]) -> Matrix:
+    """V for one block, with as much more ridge as keeps it definite after rounding."""
+    ridge = take_block(penalty.matrices, block)
+    is_full = penalty.ridge.ndim > 1  # rounding in such a ridge is relative to its diagonal too
+    floor = RIDGE_FLOOR * jnp.diag(gram + ridge if is_full else gram)
+    lacking = floor if is_full else jnp.maximum(floor - jnp.diag(ridge), 0)
+    return gram + ridge + jnp.diag(lacking)
+
+
 def solve(statistics: Statistics, penalty: Penalty) -> Ridge:
     """The regression from scratch, at O(dim³) a block. Its root is upper triangular."""
 
     def root_of(gram: Matrix, block: Int[Array, ""]) -> Matrix:
-        ridge = take_block(penalty.matrices, block)
-        is_full = penalty.ridge.ndim > 1  # rounding in such a ridge is relative to its diagonal too
-        floor = RIDGE_FLOOR * jnp.diag(gram + ridge if is_full else gram)
-        lacking = floor if is_full else jnp.maximum(floor - jnp.diag(ridge), 0)
-        return inverse_root(gram + ridge + jnp.diag(lacking))
+        return inverse_root(precision(gram, penalty, block))
 
     root = by_block(root_of, statistics.gram, jnp.arange(len(statistics.gram)))
     centre = jnp.broadcast_to(penalty.mean, statistics.moment.shape)
     centred_moment = statistics.moment - jnp.matvec(statistics.gram, centre)
     explained = jnp.vecmat(centred_moment, root)
+    growth = _GROWTH_IF_MANY if root.shape[-1] > _MANY_FEATURES else REBUILD_GROWTH
     return Ridge(
         statistics,
         penalty,
@@ -248,7 +249,7 @@ def solve(statistics: Statistics, penalty: Penalty) -> Ridge:
         root=root,
         residual=statistics.squared_error(centre) - jnp.vdot(explained, explained),
         scales=statistics.columns.scales,
-        due=jnp.floor(REBUILD_GROWTH * statistics.rounds) + 1,
+        due=jnp.floor(growth * statistics.rounds) + 1,
     )
 
 
@@ -280,22 +281,13 @@ def update(fit: Ridge, rule: Rule | None, observation: Observation, turned: bool
     fit = fit._replace(statistics=statistics)
     stale = statistics.rounds >= fit.due
     if rule is not None:
-        stale |= sizes_changed(fit)
+        stale |= sizes_changed(fit) & jnp.isfinite(fit.due)
 
-    # The statistics stay out of what the branches return, or each round would copy them.
-    def rebuilt() -> Any:
-        return _without_statistics(rebuild(fit, rule, turned))
-
-    def updated() -> Any:
-        block, played, reward, weight = observation.row
-        root = weight**0.5
-        return _without_statistics(rank_one(fit, block, root * played, root * reward))
-
-    return Ridge(statistics, *compiled.rarely(stale, rebuilt, updated))
-
-
-def _without_statistics(fit: Ridge) -> tuple[Any, ...]:
-    return fit.penalty, fit.mean, fit.root, fit.residual, fit.scales, fit.due
+    # A `cond` between the two would copy every block's root in each round.
+    block, played, reward, weight = observation.row
+    root = jnp.where(stale, 0, weight**0.5)
+    fit = rank_one(fit, block, root * played, root * reward)
+    return compiled.update_if(stale, lambda fit: rebuild(fit, rule, turned), fit)
 
 
 def rank_one(fit: Ridge, block: Int[Array, ""], played: Array, reward: Scalar) -> Ridge:

@@ -99,7 +99,12 @@ def automatic_penalty(part: Part, statistics: Statistics, mean: ArrayLike = 0.0)
     )
     # Named arms with a context each fit several weights to their own few rewards.
     arms, dim = statistics.moment.shape
-    return evidence.raised(statistics, weakest) if arms > 1 and dim > 1 else weakest
+    if arms == 1 or dim == 1:
+        return weakest
+    # With fewer rounds than weights, arms that differ look alike too. A strong ridge would then
+    # erase the failures that rule arms out, and play would stay too random to show a difference.
+    weights = jnp.count_nonzero(jnp.diagonal(statistics.gram, axis1=1, axis2=2))
+    return evidence.raised(statistics, weakest, allowed=statistics.rounds >= weights)
 
 
 def _on_centred_features(weakest: Penalty, statistics: Statistics, spread: ArrayLike) -> Penalty:

@@ -41,3 +41,14 @@ def test_the_ridge_rises_towards_noise_over_spread_squared(spread, noise, least,
     statistics, *_ = past(spread, noise)
     penalty = jax.jit(evidence.raised)(statistics, ridge.literal(statistics, 1))
     assert least <= penalty.ridge[0] <= most
+
+
+@pytest.mark.parametrize(("rounds", "is_raised"), [(120, False), (600, True)])
+def test_fgts_raises_its_ridge_only_once_there_are_as_many_rounds_as_weights(rounds, is_raised):
+    """Rare successes make all arms look alike, and failures must still rule arms out."""
+    rng = np.random.default_rng(0)
+    contexts = np.column_stack([rng.normal(size=(rounds, 9)), np.ones(rounds)])
+    chosen, rewards = np.arange(rounds) % ARMS, 1.0 * (rng.random(rounds) < 0.05)
+    policy = bb.FGTS(bb.priors.Gaussian())
+    fit = state_after(policy, contexts, chosen, rewards, arms=ARMS).belief.fit
+    assert (fit.penalty.ridge > ridge.automatic(fit.statistics).ridge / 2).all() == is_raised
