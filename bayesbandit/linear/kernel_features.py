@@ -1,6 +1,6 @@
 """Features in which a smooth function is nearly linear: Nyström's, for the Laplacian kernel.
 
-With x standardised, L the centres of k-means, and h the median distance from a point to a centre:
+With x standardised, L the centres of k-means, and h the geometric mean of the distances to them:
 
     φ(x) = K^(−1/2)·exp(−‖x − L‖/h),    K = that kernel among the centres
 
@@ -14,8 +14,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.linalg import block_diag
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int
 
+from bayesbandit.core import compiled
 from bayesbandit.core.blocks import take
 from bayesbandit.core.buffer import Buffer
 from bayesbandit.core.frozen import Frozen, OnKernelFeatures
@@ -27,7 +28,7 @@ from bayesbandit.linear.statistics import Statistics
 Points = Float[Array, "points dim"]
 
 _LLOYD_STEPS = 5
-_POINTS_FOR_BANDWIDTH = 256
+_MOST_POINTS = 1024
 _SAME_POINT = 1e-9  # a squared distance
 _JITTER = 1e-6
 _KERNEL_SHARES = (0.5, 0.9)  # of a feature vector's mean square, beside x's
@@ -40,14 +41,21 @@ _RIDGES_IF_LINEAR = np.geomspace(0.03, 8, 9)
 # Played arms pay more than the rest, so a constant held to their mean would need the kernel's help.
 _CONSTANT_RIDGE = 0.1
 _BENEFIT_OF_LINEAR = 2.0  # the log odds that the kernel must beat
-_ROUNDS_TO_RULE_OUT = 256  # fewer may not show a curve yet, and the kernel costs little so early
+_ROUNDS_TO_WEIGH = 256  # fewer may not show a curve yet, and the kernel costs little so early
 
 
 class Sample(NamedTuple):
-    """Feature vectors in random order, of which some are only padding."""
+    """Feature vectors, of which some are only padding."""
 
     points: Points
     is_real: Bool[Array, " points"]
+
+    def thinned(self) -> "Sample":
+        """At most `_MOST_POINTS` from all over the sample, with as little padding as can be."""
+        if len(self.points) <= _MOST_POINTS:
+            return self
+        _, kept = jax.lax.top_k(_scattered(len(self.points)) + self.is_real, _MOST_POINTS)
+        return take(self, kept)
 
 
 class KernelFeatures(NamedTuple):
@@ -98,14 +106,12 @@ def count_for(size: int, dim: int) -> int:
     return size + dim + 2
 
 
-def fit(
-    size: int, sample: Sample, played: Buffer, blocks: int, key: PRNGKeyArray
-) -> KernelFeatures:
+def fit(size: int, sample: Sample, played: Buffer, blocks: int) -> KernelFeatures:
     """The features for these points, weighted to suit the `Row`s that were played."""
-    centres_key, rotation_key = jax.random.split(key)
+    sample = sample.thinned()
     moments = Moments.of(sample.points, sample.is_real)
     x = moments.standardised(sample.points)
-    centres, in_use = _k_means(Sample(x, sample.is_real), size, centres_key)
+    centres, in_use = _k_means(Sample(x, sample.is_real), size)
     bandwidth = _bandwidth(Sample(x, sample.is_real), centres, in_use)
 
     both_in_use = in_use[:, None] & in_use[None]
@@ -116,17 +122,25 @@ def fit(
     to_unit_length = jnp.eye(x.shape[1]) / jnp.where(length > 0, length, 1)
     plain = KernelFeatures(moments, centres, bandwidth, block_diag(root, to_unit_length, 1.0))
 
+    share = compiled.update_if(
+        played.added >= _ROUNDS_TO_WEIGH,
+        lambda _: _likeliest_share(plain, played, blocks),
+        jnp.array(max(_KERNEL_SHARES), float),
+    )
+    weights = jnp.sqrt(_squared_weights(plain, share))
     # A policy sets each feature's ridge by its size, which would undo the kernel's own weights.
     # After a rotation all features are about equally large, and the ridge is the same for all.
-    rotation = jax.random.orthogonal(rotation_key, len(plain.projection))
-    weights = _likeliest_weights(plain, played, blocks)
-    return plain._replace(projection=(plain.projection * weights[None]) @ rotation)
+    return plain._replace(projection=(plain.projection * weights[None]) @ _rotation(len(weights)))
 
 
-def _likeliest_weights(
-    plain: KernelFeatures, played: Buffer, blocks: int
-) -> Float[Array, " parts"]:
-    """A weight for each part. Where rewards are linear in x, the kernel gets next to none."""
+def _squared_weights(plain: KernelFeatures, share: Scalar) -> Float[Array, " parts"]:
+    size, dim = plain.centres.shape
+    parts = jnp.full(size, share), jnp.full(dim, 1 - share), jnp.full(1, _CONSTANT_SHARE)
+    return jnp.concatenate(parts)
+
+
+def _likeliest_share(plain: KernelFeatures, played: Buffer, blocks: int) -> Scalar:
+    """The kernel's share of the features. Where rewards are linear in x, it gets next to none."""
     size, dim = plain.centres.shape
     rows = played.rows._replace(played=plain(played.rows.played)[:, :-1])
 
@@ -137,25 +151,31 @@ def _likeliest_weights(
     sums = jax.lax.fori_loop(0, played.added, add, empty)
     centre = jnp.zeros(size + dim + 1).at[-1].set(sums.mean_reward)
 
-    def squared_weights(share: Scalar) -> Float[Array, " parts"]:
-        parts = jnp.full(size, share), jnp.full(dim, 1 - share), jnp.full(1, _CONSTANT_SHARE)
-        return jnp.concatenate(parts)
-
     def log_evidence(pair: Float[Array, " 2"]) -> Scalar:
         share, strength = pair
-        ridges = (strength / squared_weights(share)).at[-1].set(_CONSTANT_RIDGE)
+        ridges = (strength / _squared_weights(plain, share)).at[-1].set(_CONSTANT_RIDGE)
         penalty = ridge.literal(sums, ridges, centre)
-        if_linear = jnp.where(played.added >= _ROUNDS_TO_RULE_OUT, _BENEFIT_OF_LINEAR, -jnp.inf)
-        benefit = jnp.where(share == _SHARE_IF_LINEAR, if_linear, 0)
+        benefit = jnp.where(share == _SHARE_IF_LINEAR, _BENEFIT_OF_LINEAR, 0)
         return jnp.nan_to_num(evidence.log_evidence(sums, penalty) + benefit, nan=-jnp.inf)
 
     linear = itertools.product([_SHARE_IF_LINEAR], _RIDGES_IF_LINEAR)
     pairs = jnp.array([*linear, *itertools.product(_KERNEL_SHARES, _RIDGES)])
-    share, _ = pairs[jax.lax.map(log_evidence, pairs).argmax()]
-    return jnp.sqrt(squared_weights(share))
+    return pairs[jax.lax.map(log_evidence, pairs).argmax(), 0]
 
 
-def _k_means(sample: Sample, size: int, key: PRNGKeyArray) -> tuple[Points, Bool[Array, " size"]]:
+def _scattered(count: int) -> np.ndarray:
+    """Uniform numbers that are always the same. JAX's own are slow to compile."""
+    return np.random.default_rng(0).random(count)
+
+
+def _rotation(size: int) -> Float[Array, "size size"]:
+    """The Hartley transform after scattered changes of sign, which spreads any vector evenly."""
+    index = jnp.arange(size, dtype=float)
+    waves = jnp.cos(2 * np.pi / size * jnp.outer(index, index) - np.pi / 4)
+    return np.where(_scattered(size) < 0.5, -1, 1)[:, None] * waves * (2 / size) ** 0.5
+
+
+def _k_means(sample: Sample, size: int) -> tuple[Points, Bool[Array, " size"]]:
     """k-means++, and which centres are in use: no more than there are distinct points."""
     points, is_real = sample
 
@@ -168,7 +188,7 @@ def _k_means(sample: Sample, size: int, key: PRNGKeyArray) -> tuple[Points, Bool
         return jnp.minimum(distances, to_centre), (centre, distances.max() > _SAME_POINT)
 
     far = jnp.where(is_real, (points**2).sum(1).max() * 4 + 1, 0)
-    _, (centres, in_use) = jax.lax.scan(add_centre, far, jax.random.uniform(key, (size,)))
+    _, (centres, in_use) = jax.lax.scan(add_centre, far, jnp.asarray(_scattered(size)))
 
     def lloyd_step(_: int, centres: Points) -> Points:
         nearest = jnp.where(in_use[None], _distances(points, centres), jnp.inf).argmin(1)
@@ -181,10 +201,10 @@ def _k_means(sample: Sample, size: int, key: PRNGKeyArray) -> tuple[Points, Bool
 
 
 def _bandwidth(sample: Sample, centres: Points, in_use: Bool[Array, " size"]) -> Scalar:
-    distances = _distances(sample.points[:_POINTS_FOR_BANDWIDTH], centres)
-    counts = sample.is_real[:_POINTS_FOR_BANDWIDTH, None] & in_use[None]
-    counts &= distances**2 > _SAME_POINT
-    return jnp.nan_to_num(jnp.nanmedian(jnp.where(counts, distances, jnp.nan)), nan=1)
+    """A geometric mean, which a few far points hardly move."""
+    distances = _distances(sample.points, centres)
+    counts = sample.is_real[:, None] & in_use[None] & (distances**2 > _SAME_POINT)
+    return jnp.exp(jnp.log(jnp.where(counts, distances, 1)).sum() / counts.sum().clip(1))
 
 
 def _kernel(points: Points, centres: Points, bandwidth: Scalar) -> Float[Array, "points size"]:

@@ -9,7 +9,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from bayesbandit.core import checks, compiled
 from bayesbandit.core.blocks import take
@@ -23,9 +23,11 @@ from bayesbandit.core.predictor import Predictor
 from bayesbandit.core.protocols import Arm, Info, Offer, Policy, Problem, Scalar, Scores
 from bayesbandit.linear import kernel_features
 from bayesbandit.linear.kernel_features import KernelFeatures, Sample
+from bayesbandit.linear.ridge import Ridge
+from bayesbandit.model.laplace import Laplace
 from bayesbandit.policies.wrapper import Enclosing
 
-REFITS = (16, 64, 256, 1024, 4096)  # the rounds after which kernel features are learnt
+REFITS = (16, 64, 256, 1024)  # the rounds after which kernel features are learnt
 
 
 class FirstRounds(FirstRows):
@@ -33,14 +35,11 @@ class FirstRounds(FirstRows):
 
     __slots__ = ()
 
-    def sample(self, key: PRNGKeyArray) -> Sample:
-        """A sample of the contexts, or of all the arms that were on offer."""
+    def sample(self) -> Sample:
+        """The contexts, or all the arms that were on offer."""
         offers = self.rows.offer
         is_real = offers.mask.any(1) if offers.per_arm else offers.mask.ravel()
-        _, order = jax.lax.top_k(
-            jax.random.uniform(key, is_real.shape) + is_real, min(is_real.size, REFITS[-1])
-        )
-        return Sample(offers.features.reshape(is_real.size, -1)[order], is_real[order])
+        return Sample(offers.features.reshape(is_real.size, -1), is_real)
 
     def played(self) -> Buffer:
         return Buffer(jax.vmap(lambda observation: observation.row)(self.rows), self.added)
@@ -61,7 +60,7 @@ class State(NamedTuple):
         problem: The sizes to start it with again.
         features: The kernel features.
         first: The rounds that those are learnt from.
-        key: For k-means, and for the policy's fresh starts.
+        key: For the policy's fresh starts.
     """
 
     inner: Any
@@ -78,8 +77,8 @@ class Nonlinear(Enclosing):
 
         φ(x) = K^(−1/2)·exp(−‖x − L‖/h),   joined with x and a constant
 
-    They are learnt after 16, 64, 256, 1,024 and 4,096 rounds, and then stay. Each time the policy
-    starts afresh and learns the past again.
+    They are learnt after 16, 64, 256 and 1,024 rounds, and then stay. Each time the policy starts
+    afresh and learns the past again.
 
     Source: Williams and Seeger, "Using the Nyström Method to Speed Up Kernel Machines".
 
@@ -148,22 +147,27 @@ class Nonlinear(Enclosing):
         is_due = jnp.isin(first.added, jnp.array(REFITS))
         state = compiled.update_if(is_due, self._afresh, state._replace(first=first))
 
+        @jax.jit  # so that it is traced once, for its shapes and for the loop alike
+        def learn_one(inner: Any, observation: Observation) -> tuple[Any, Info]:
+            return learn(self.policy, inner, self._observed(state, observation))
+
+        def observation_in(row: Int[Array, ""]) -> Observation:
+            return jax.tree.map(partial(jnp.where, row == first.added - 1), latest, first.row(row))
+
         # One loop learns the past again, if it must, and this round. Two would compile twice.
         def learn_row(row: Int[Array, ""], carry: tuple[Any, Info]) -> tuple[Any, Info]:
-            observation = jax.tree.map(
-                partial(jnp.where, row == first.added - 1), latest, first.row(row)
-            )
+            observation = observation_in(row)
+            due = jnp.where(row == first.added - 1, 0, jnp.inf)
+            carry = _rebuilding_at(due, is_due, carry[0]), carry[1]
 
             def step(carry: tuple[Any, Info]) -> tuple[Any, Info]:
-                return learn(self.policy, carry[0], self._observed(state, observation))
+                return learn_one(carry[0], observation)  # type: ignore[no-any-return]
 
             if self.policy.traits.takes_weights:
                 return step(carry)
             return compiled.update_if(observation.weight > 0, step, carry)  # not a forgotten arm
 
-        _, reports = jax.eval_shape(
-            partial(learn, self.policy), state.inner, self._observed(state, latest)
-        )
+        _, reports = learn_one.eval_shape(state.inner, observation_in(first.added - 1))
         start = state.inner, jax.tree.map(jnp.zeros_like, reports)
         first_row = jnp.where(is_due, 0, first.added - 1)
         inner, info = jax.lax.fori_loop(first_row, first.added, learn_row, start)
@@ -209,12 +213,10 @@ class Nonlinear(Enclosing):
         first = state.first
         assert first is not None
         assert state.problem is not None
-        sample_key, fit_key, start_key = jax.random.split(
-            jax.random.fold_in(state.key, first.added), 3
+        features = kernel_features.fit(
+            self.size, first.sample(), first.played(), state.problem.blocks
         )
-        sample, blocks = first.sample(sample_key), state.problem.blocks
-        features = kernel_features.fit(self.size, sample, first.played(), blocks, fit_key)
-        return state._replace(features=features, inner=self.policy.init(state.problem, start_key))
+        return state._replace(features=features, inner=self.policy.init(state.problem, state.key))
 
     def _observed(self, state: State, observation: Observation) -> Observation:
         return observation._replace(offer=self._mapped(state, observation.offer))
@@ -234,6 +236,20 @@ class Nonlinear(Enclosing):
                 problem, dim=kernel_features.count_for(self.size, problem.dim), is_mapped=True
             )
         return replace(problem, dim=_length_of(self.features, problem.dim))
+
+
+def _rebuilding_at(due: Scalar, needed: Bool[Array, ""], state: Any) -> Any:
+    """Set the next rebuild of each ridge regression in a state, if that is `needed`.
+
+    No choice is made while the past is learnt again, so one rebuild at the end does for dozens.
+    A Laplace approximation keeps its own times, since it expands each row about the fit so far.
+    """
+
+    def changed(node: Any) -> Any:
+        is_ridge = isinstance(node, Ridge)
+        return node._replace(due=jnp.where(needed, due, node.due)) if is_ridge else node
+
+    return jax.tree.map(changed, state, is_leaf=lambda node: isinstance(node, Ridge | Laplace))
 
 
 @lru_cache(maxsize=64)

@@ -1,11 +1,16 @@
 """Linear policies on kernel features, and on a user's own."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import bayesbandit as bb
-from tests.support import draws_of, random_past
+from bayesbandit.core import steps
+from bayesbandit.core.observations import Observation
+from bayesbandit.core.protocols import Problem
+from bayesbandit.linear import ridge
+from tests.support import draws_of, random_past, state_after
 
 FEATURES = random_past(600, 4, 2).features
 BOWL = -(FEATURES**2).sum(-1)
@@ -25,6 +30,22 @@ def test_it_learns_a_bowl_in_any_units_and_never_from_later_rounds():
 
     other_end = np.concatenate([FEATURES[:300], 50 * FEATURES[300:]])
     np.testing.assert_array_equal(arms_in(other_end, BOWL)[:300], arms[:300])
+
+
+def test_a_round_keeps_the_types_of_the_state_and_so_is_compiled_once(x64):
+    policy, problem = bb.Nonlinear(bb.FGTS(), size=4), Problem(arms=3, dim=2, per_arm=True)
+    before = steps.start.eval_shape(policy, problem, jax.random.key(0))
+    offer, arm, reward, _ = Observation.blank(problem)
+    after, _ = jax.eval_shape(policy.update, before, offer, arm, reward)
+    assert not any(leaf.weak_type for leaf in jax.tree.leaves(after))
+
+
+def test_a_refit_ends_with_the_regression_on_all_of_the_past(x64):
+    fit = state_after(SMALL, FEATURES[:64], np.zeros(64, int), BOWL[:64, 0]).inner
+    assert fit.statistics.rounds == 64
+    solved = ridge.solve(fit.statistics, ridge.automatic(fit.statistics))
+    np.testing.assert_allclose(fit.mean, solved.mean, atol=1e-9)
+    assert fit.due == solved.due
 
 
 def test_own_features_are_played_as_if_they_had_been_offered():
