@@ -75,9 +75,7 @@ Format = Annotated[
 ]
 Policies = Annotated[
     list[str] | None,
-    _name(
-        "A policy to rank. Repeatable.", "FGTS, LinUCB, LinTS, Greedy, Uniform, LinUCB-nonlinear"
-    ),
+    _name("A policy to rank. Repeatable.", "FGTS, LinUCB, LinTS, Greedy, Uniform, nonlinear ones"),
 ]
 Baseline = Annotated[
     str, _name("What lifts are measured from: a policy, or the one that wrote the log.")

@@ -44,7 +44,7 @@ def named(names: Iterable[str]) -> dict[str, Any]:
 def for_world(env: Environment, rounds: int, ordered: bool = False) -> dict[str, Any]:
     """The standard ones, and those that fit rows in time order or a world with tasks."""
     problem = env.problem
-    found = _standard(problem.arms, problem.dim, rounds)
+    found = _standard(problem.arms, problem.dim, rounds, ["FGTS-nonlinear", "LinUCB-nonlinear"])
     if ordered:
         found["FGTS switching"] = FGTS(priors.Switching())
         found["FGTS drifting"] = FGTS(priors.Drifting())
@@ -58,13 +58,12 @@ def for_world(env: Environment, rounds: int, ordered: bool = False) -> dict[str,
 
 def for_log(log: Log, has_tasks: bool) -> dict[str, Any]:
     """The standard ones, and one more if the log has tasks."""
-    found = _standard(log.width, dim_of(log) + log.per_arm, len(log))
+    found = _standard(log.width, dim_of(log) + log.per_arm, len(log), ["LinUCB-nonlinear"])
     return found | named(["LinUCB-per-task"] if has_tasks else [])
 
 
-def _standard(arms: int, dim: int, rounds: int) -> dict[str, Any]:
-    """The usual policies, with kernel features too if there is a context and time for them."""
-    nonlinear = named(["LinUCB-nonlinear"])
-    features = kernel_features.count_for(nonlinear["LinUCB-nonlinear"].size, dim)
+def _standard(arms: int, dim: int, rounds: int, nonlinear: list[str]) -> dict[str, Any]:
+    """The usual policies, and the `nonlinear` ones if there is a context and time for them."""
+    features = kernel_features.count_for(Nonlinear(LinUCB()).size, dim)
     is_worthwhile = dim > 1 and rounds * arms * features**2 <= _MOST_WORK
-    return named(STANDARD) | (nonlinear if is_worthwhile else {})
+    return named([*STANDARD, *(nonlinear if is_worthwhile else [])])

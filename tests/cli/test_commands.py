@@ -11,7 +11,7 @@ import xarray as xr
 import bayesbandit as bb
 from bayesbandit.cli import comparison, lineups, main
 
-POLICIES = ["FGTS", "LinUCB", "LinTS", "Greedy", "Uniform", "LinUCB-nonlinear"]
+POLICIES = ["FGTS", "LinUCB", "LinTS", "Greedy", "Uniform", "FGTS-nonlinear", "LinUCB-nonlinear"]
 # Rich would read the brackets as markup, and matplotlib the dollars as a formula.
 NAME = "[red]$^$"
 COMPARE = ["compare", f"{NAME}.csv", "--label", "side"]
