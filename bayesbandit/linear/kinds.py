@@ -12,7 +12,8 @@ The functions take `Statistics` or `Sums`, in JAX or in NumPy.
 from typing import Any
 
 _SKEWED = 0.5  # the noise variance over the squared mean, from which the floor of zero matters
-_TOTAL = 10  # the least weight of a row whose reward is taken for a rate
+_TOTAL = 10  # from this weight on a reward is taken for a rate, even if it was rounded
+_WHOLE = 0.005
 _ROUNDING = 1e-9
 
 
@@ -22,10 +23,13 @@ def are_clicks(sums: Any) -> Any:
     return (abs(sums.squares - sums.total) <= slack) & (slack <= sums.rounds)
 
 
+def are_never_negative(sums: Any) -> Any:
+    return abs(sums.magnitude.sum() - sums.total) <= _ROUNDING * sums.total
+
+
 def are_skewed(sums: Any, noise: Any) -> Any:
     """Whether they are revenue, or else clicks that are not common, given the noise variance."""
-    never_negative = abs(sums.magnitude.sum() - sums.total) <= _ROUNDING * sums.total
-    return never_negative & (noise * sums.rounds**2 > _SKEWED * sums.total**2)
+    return are_never_negative(sums) & (noise * sums.rounds**2 > _SKEWED * sums.total**2)
 
 
 def effects_multiply(sums: Any, noise: Any) -> Any:
@@ -34,4 +38,8 @@ def effects_multiply(sums: Any, noise: Any) -> Any:
 
 def is_rate(rewards: Any, weights: Any) -> Any:
     """Whether a row can stand for clicks: as one, or as the share of them in a total of rounds."""
-    return (rewards == 0) | (rewards == 1) | ((rewards > 0) & (rewards < 1) & (weights >= _TOTAL))
+    clicks = rewards * weights
+    is_total = (weights >= _TOTAL) | (abs(clicks - clicks.round()) < _WHOLE)
+    return (
+        (rewards == 0) | (rewards == 1) | ((rewards > 0) & (rewards < 1) & is_total & (weights > 1))
+    )

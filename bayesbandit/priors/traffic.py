@@ -47,6 +47,8 @@ class Tracked(NamedTuple):
     Attributes:
         fit: The sums of all rounds, and the posterior of the present weights.
         timeline: The rounds by period. The last period takes the new ones.
+        known: By how much each cell's base rate was above that of its period, from which it has
+            been merged.
         ends: The number of rows up to the end of each period.
         doubts: The variance of each arm's present mean reward about the one that its sums give.
         is_briefed: Whether an agent keeps the sums up to the present, in place of the timeline.
@@ -54,6 +56,7 @@ class Tracked(NamedTuple):
 
     fit: Ridge
     timeline: Timeline
+    known: Float[Array, "arms periods 1"]
     ends: Float[Array, " periods"]
     doubts: Float[Array, " arms"]
     is_briefed: Bool[Array, ""]
@@ -62,7 +65,8 @@ class Tracked(NamedTuple):
     def empty(cls, problem: Problem) -> Self:
         timeline = Timeline.empty(jnp, problem.arms, PERIODS, 1, problem.dim)
         fit = ridge.init(problem, _first_penalty)
-        return cls(fit, timeline, jnp.zeros(PERIODS), jnp.zeros(problem.arms), jnp.array(False))
+        zeros = map(jnp.zeros, (timeline.rounds.shape, PERIODS, problem.arms))
+        return cls(fit, timeline, *zeros, jnp.array(False))  # type: ignore[call-arg]
 
     @property
     def statistics(self) -> Statistics:
@@ -96,15 +100,18 @@ class Tracked(NamedTuple):
     def briefed(self, likelihood: Likelihood, rule: Rule, briefing: Briefing) -> "Tracked":
         fit = self.fit._replace(statistics=self.statistics._replace(**briefing.sums._asdict()))
         fit = fit._replace(residual=briefing.noise * fit.statistics.rounds)
-        told = self._replace(fit=fit, doubts=briefing.doubts, is_briefed=jnp.array(True))
+        told = self._replace(
+            fit=fit, known=0 * self.known, doubts=briefing.doubts, is_briefed=jnp.array(True)
+        )
         return told.refitted(likelihood, rule)
 
     @jax.numpy_rank_promotion("allow")
     def refitted(self, likelihood: Likelihood, rule: Rule) -> "Tracked":
         sums, noise = self.statistics, self.fit.noise_variance
         coordinates = _coordinates_of(sums)
-        present, doubts = self._present(coordinates, noise)
-        present = _with_doubts(present, coordinates.constant, doubts / noise)
+        past = effects.Past.of(sums, coordinates, self.timeline, noise)._replace(known=self.known)
+        offsets, doubts = self._effects(past)
+        present = _with_doubts(past.present(sums, offsets), coordinates.constant, doubts / noise)
         penalty = _pooled_penalty(likelihood, present, coordinates, noise)
 
         fit = ridge.rebuild(self.fit._replace(statistics=present, penalty=penalty), None)
@@ -113,11 +120,12 @@ class Tracked(NamedTuple):
             residual=fit.residual * over(sums.rounds, present.rounds),
             due=sums.rounds + wait_in_play(sums.rounds, self._sizes),
         )
-        return self._replace(fit=fit, doubts=doubts)._with_new_period_if_full()
+        return self._replace(fit=fit, doubts=doubts)._with_new_period_if_full(past, offsets)
 
     def with_only_arms(self, kept: np.ndarray, fresh: "Tracked") -> "Tracked":
         fit = ridge.only_blocks(self.fit, kept)
-        return self._replace(fit=fit, timeline=take(self.timeline, kept), doubts=self.doubts[kept])
+        timeline, known, doubts = take((self.timeline, self.known, self.doubts), kept)
+        return self._replace(fit=fit, timeline=timeline, known=known, doubts=doubts)
 
     @property
     def _sizes(self) -> Problem:
@@ -128,9 +136,8 @@ class Tracked(NamedTuple):
         is_due = (self.statistics.rounds >= self.fit.due) | ridge.sizes_changed(self.fit)
         return compiled.update_if(is_due, lambda old: old.refitted(likelihood, rule), self)
 
-    def _present(self, coordinates: Coordinates, noise: Scalar) -> tuple[Statistics, Array]:
-        """The sums as if all rounds had been played now, and the `doubts`."""
-        past = effects.Past.of(self.statistics, coordinates, self.timeline, noise)
+    def _effects(self, past: effects.Past) -> tuple[Array, Array]:
+        """The offsets, and the `doubts`."""
 
         def turn(_: int, last: tuple[Array, Array]) -> tuple[Array, Array]:
             found = effects.turn(past, last[0])
@@ -138,16 +145,26 @@ class Tracked(NamedTuple):
 
         turns = jnp.where((self.ends[-2] > 0) & ~self.is_briefed, _TURNS_FOR_EFFECTS, 0)
         none = jnp.zeros_like(self.timeline.rounds)
-        offsets, doubts = jax.lax.fori_loop(0, turns, turn, (none, self.doubts))
-        return past.present(self.statistics, offsets), doubts
+        return jax.lax.fori_loop(0, turns, turn, (none, self.doubts))
 
-    def _with_new_period_if_full(self) -> "Tracked":
+    def _with_new_period_if_full(self, past: effects.Past, offsets: Array) -> "Tracked":
+        """Two old periods then merge, and the difference between their base rates is fixed."""
         sizes, numbers = self.timeline.rounds.sum((0, 2)), jnp.arange(PERIODS)
         is_full = sizes[-1] >= period_in_play(sizes.sum(), self._sizes) / 2
         is_full &= sizes[-1] >= effects.fewest_rounds(self.statistics, self.fit.noise_variance)
         places = numbers - (is_full & (numbers > first_to_merge(sizes)))
         ends = jnp.where(places <= numbers[:, None], self.ends, 0).max(1)
-        return self._replace(timeline=self.timeline.regrouped(places, PERIODS), ends=ends)
+        base = offsets.mean(0)
+        is_together = places == places[:, None]
+        within = base - over(is_together @ (sizes[:, None] * base), (is_together @ sizes)[:, None])
+        terms = jnp.where(past.multiplies, past.factors(within), past.shifts(within))
+        rounds = self.timeline.rounds
+        merged = self.timeline._replace(totals=rounds * terms).regrouped(places, PERIODS)
+        means = over(merged.totals, merged.rounds)
+        known = jnp.where(past.multiplies, jnp.log(jnp.where(means > 0, means, 1)), means)
+        return self._replace(
+            timeline=self.timeline.regrouped(places, PERIODS), known=known, ends=ends
+        )
 
 
 def _pooled_penalty(

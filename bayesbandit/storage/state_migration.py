@@ -134,10 +134,12 @@ def _revenue_by_block(old: Arrays) -> np.ndarray:
 
 
 def _as_traffic(saved: Arrays, fresh: Arrays, prefix: str) -> Arrays:
-    """For `policy=FGTS()`, whose prior was `Gaussian`. The old rounds belong to no period."""
+    """For `policy=FGTS()`, whose prior was `Gaussian`. Without periods it follows no time."""
     sums = under(f"{prefix}.belief.fit.statistics", saved)
     for part in f"{prefix}.belief.fit", f"{prefix}.chains":
         saved = without(part, saved) | prefixed(part, under(part, fresh))
+    is_briefed = f"{prefix}.belief.fit.is_briefed"
+    saved[is_briefed] = np.ones_like(saved[is_briefed])
     return saved | prefixed(f"{prefix}.belief.fit.fit.statistics", sums)
 
 

@@ -13,6 +13,8 @@ from bayesbandit.linear.traffic import effects
 from bayesbandit.live.traffic.tally import Rows, Tally
 from models.traffic import traffic
 
+pytestmark = pytest.mark.usefixtures("x64")
+
 ARMS, PERIODS, SLOTS, PER_PERIOD = 3, 4, 2, 80
 
 
@@ -46,7 +48,7 @@ def test_the_offsets_are_those_of_the_plain_model(monkeypatch):
         "gaps": jnp.full(PERIODS - 1, 1 / PERIODS),
         "slot_count": SLOTS,
         "shared_scale": jnp.full(2, 1e-4),
-        "own_scale": np.sqrt(wide.noises[:, None] / past.coordinates.company[[0, 2]]),
+        "own_scale": np.sqrt(wide.noises[:, None] / wide.ridge[[0, 2]]),
         "base_spread": wide.unit,
         "level_spread": 0.5 * wide.unit,
         "slot_spread": 2 * wide.unit,
@@ -87,7 +89,7 @@ def test_offsets_are_taken_from_the_sums_as_from_the_rows():
 @pytest.mark.parametrize("seed", range(3))
 def test_a_tally_does_not_depend_on_how_its_rows_are_batched(seed):
     rng = np.random.default_rng(seed)
-    times = np.arange(9000.0) + rng.exponential(200, 9000)
+    times = np.arange(9000.0) + rng.exponential(10, 9000)
     arms = rng.integers(ARMS, size=len(times)).tolist()
     rows = Rows(arms, np.ones((9000, 1)), rng.random(9000), np.ones(9000), times, np.zeros(9000))
     whole, in_parts = Tally().plus(rows, True), Tally()

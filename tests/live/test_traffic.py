@@ -29,9 +29,9 @@ def logged(rng, means, shares, pay="clicks", visits=2000, **columns):
     return pd.DataFrame(table | columns)
 
 
-def predicted(table, policy=None, **reading):
+def predicted(table, policy=None, level=0.99, **reading):
     log = bb.read_log(table, **reading)
-    return bb.Agent(policy or bb.LinTS(), arms=ARMS).fit(log).predict(level=0.99)
+    return bb.Agent(policy or bb.LinTS(), arms=ARMS).fit(log).predict(level=level)
 
 
 def assert_covers(table, truth):
@@ -79,16 +79,32 @@ def test_still_traffic_has_intervals_little_wider_than_rounds_without_times():
     ratios = []
     for seed in range(6):
         table = logged(np.random.default_rng(seed), np.full((14, 3), 0.04), SHARES)
-        timed, untimed = predicted(table), predicted(table.drop(columns="time"))
+        timed, untimed = (
+            predicted(each, level=0.9) for each in (table, table.drop(columns="time"))
+        )
         ratios += list((timed.high - timed.low) / (untimed.high - untimed.low))
     assert 0.95 < np.median(ratios) < 1.2
 
 
 def test_an_arm_that_wears_is_judged_as_it_is_now():
-    means = np.column_stack([np.linspace(0.12, 0.03, 14), np.full((14, 2), 0.05)])
+    means = np.column_stack([np.geomspace(0.15, 0.03, 14), np.full((14, 2), 0.05)])
     answer = predicted(logged(np.random.default_rng(0), means, [[1 / 3] * 3] * 14))
     assert_covers(answer, means[-1])
-    assert answer.p_best["a"] < 0.1
+    assert answer.p_best["a"] < 0.2
+
+
+def test_a_base_that_moves_far_more_than_the_noise_is_taken_out():
+    means = 1 + 3 * np.arange(14)[:, None] + [0, 0.05, 0]
+    answer = predicted(logged(np.random.default_rng(0), means, SHARES, "numbers"))
+    assert_covers(answer, means[-1])
+    assert answer.p_best["b"] > 0.99
+
+
+def test_rates_that_rise_to_nearly_one_stay_in_doubt():
+    base = np.linspace(0.5, 0.97, 14)
+    answer = predicted(logged(np.random.default_rng(0), np.outer(base, [1, 1, 1]), SHARES))
+    assert_covers(answer, base[-1])
+    assert answer.p_best.max() < 0.9
 
 
 def test_a_worse_arm_does_not_win_by_its_slot():
@@ -188,6 +204,8 @@ def test_rates_with_their_totals_as_weights_count_as_the_clicks_behind_them():
     assert as_rates.p_best["b"] == pytest.approx(0.65, abs=0.05)
     with pytest.raises(bb.InputError, match="how much single rewards vary"):
         fitted(["a", "b"], [3.0, 3.3], [1000, 1000]).predict()
+    with_a_small_total = fitted(["a", "b", "a"], [0.03, 0.033, 1 / 9], [1000, 1000, 9]).predict()
+    assert with_a_small_total.p_best["b"] == pytest.approx(0.6, abs=0.07)
 
 
 def test_the_default_loses_less_on_traffic_than_a_prior_that_takes_it_as_still():

@@ -16,9 +16,10 @@ from bayesbandit.linear.pooling.rewards import Rewards
 from bayesbandit.linear.pooling.sums import Sums, ratio
 from bayesbandit.linear.traffic import effects
 from bayesbandit.linear.traffic.effects import Effects, Past
-from bayesbandit.linear.traffic.timeline import Briefing
+from bayesbandit.linear.traffic.timeline import Briefing, Timeline
 
 _MOST_TURNS = 10
+_FEWEST_MISSES = 0.02  # as a share, in the mean rate from which odds are worked out
 _TOLERANCE = 0.1  # of the offsets, in standard errors of a cell
 
 
@@ -65,8 +66,13 @@ class Present(NamedTuple):
         """The sums as if all their rounds had been played now, in the top slot."""
         if self.effects is None:
             return self.rewards.sums
-        sums = self.past.present(self.rewards.sums, self.offsets)
-        return _by_segment(self.rewards, sums) if self.past.multiplies else sums
+        past, sums = self.past, self.rewards.sums
+        if not past.multiplies:
+            return past.present(sums, self.offsets)
+        factors = past.factors(self.offsets)
+        if self.rewards.are_clicks:
+            factors = _on_the_odds(past.timeline, factors)
+        return _by_segment(self.rewards, past.timeline.scaled(sums, factors))
 
     def briefing(self) -> Briefing:
         sums = self.sums()
@@ -133,9 +139,17 @@ def _without_outages(rewards: Rewards, past: Past) -> tuple[Rewards, Past]:
     return rewards, past._replace(
         sums=rewards.sums,
         timeline=timeline.regrouped(places, len(places)),
-        multiplies=kinds.effects_multiply(rewards.sums, rewards.left.variance),
+        multiplies=kinds.effects_multiply(rewards.sums, rewards.left.variance) | np.any(past.known),
         open_periods=tuple({*past.open_periods, *outages.edges(is_dead)}),
     )
+
+
+def _on_the_odds(timeline: Timeline, factors: np.ndarray) -> np.ndarray:
+    """Factors that change only the number of a cell's misses, so that its rate stays below 1."""
+    clicks, rounds = timeline.totals, timeline.rounds
+    rate = min(clicks.sum() / (rounds * factors).sum(), 1 - _FEWEST_MISSES)
+    of_odds = factors * (1 - rate) / np.maximum(1 - rate * factors, _FEWEST_MISSES)
+    return ratio(clicks + (rounds - clicks) * of_odds, rounds)
 
 
 def _by_segment(raw: Rewards, scaled: Sums) -> Sums:

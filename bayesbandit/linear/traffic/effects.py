@@ -20,7 +20,7 @@ from bayesbandit.linear.traffic.timeline import Sums, Timeline, over
 
 # The standard deviation of a walk over all past rounds, and its prior chance.
 BASE_SPREADS = {0.0: 0.82, 0.15: 0.04, 0.3: 0.05, 0.6: 0.04, 1.2: 0.03, 2.5: 0.015, 6.0: 0.005}
-LEVEL_SPREADS = {0.0: 0.9, 0.15: 0.035, 0.35: 0.035, 0.8: 0.022, 2.0: 0.008}
+LEVEL_SPREADS = {0.0: 0.905, 0.15: 0.035, 0.35: 0.032, 0.8: 0.02, 2.0: 0.006, 6.0: 0.002}
 SLOT_SPREADS = {0.0: 0.3, 1.5: 0.7}
 BOTH_MOVE = 4.0  # the factor on the prior chance that the levels drift, if the base rate does
 
@@ -69,7 +69,7 @@ class Past(NamedTuple):
         return xp.exp(xp.where(self.multiplies, offsets + self.known, 0))
 
     def shifts(self, offsets: Any) -> Any:
-        return offsets.__array_namespace__().where(self.multiplies, 0, offsets)
+        return offsets.__array_namespace__().where(self.multiplies, 0, offsets + self.known)
 
     def in_rewards(self, variances: Any, offsets: Any) -> Any:
         """Variances of offsets, as variances of the present mean reward."""
@@ -128,6 +128,7 @@ class Regression(NamedTuple):
     Attributes:
         means: Each cell's mean reward without its offset.
         slopes: What a trial's mean reward there gains with the offset.
+        ridge: The prior's precision of each coordinate, in units of an arm's noise.
         root: A root of the covariance of each arm's coordinates, in units of its noise.
         noises: Each arm's noise variance.
         unit: That of the spreads.
@@ -135,6 +136,7 @@ class Regression(NamedTuple):
 
     means: Any
     slopes: Any
+    ridge: Any
     root: Any
     noises: Any
     unit: Any
@@ -217,17 +219,19 @@ def regression(past: Past, offsets: Any) -> Regression:
     apart = gaps @ gaps / (rounds > 0).sum().clip(1)
     prior_variance = _WIDE * apart + xp.where(past.multiplies & (level > 0), level**2, variance)
     centre = level * coordinates.constant
-    ridge = xp.diag(xp.maximum(past.noise / prior_variance, _LEAST_NOISE) * coordinates.company)
-    root = inverse_roots(coordinates.of_gram(sums.gram) + ridge)
+    noise = xp.minimum(past.noise, variance)
+    ridge = xp.maximum(noise / prior_variance, _LEAST_NOISE) * coordinates.company
+    root = inverse_roots(coordinates.of_gram(sums.gram) + xp.diag(ridge))
     explained = xp.vecmat(coordinates.of_features(sums.moment - sums.gram @ centre), root)
     theta = centre + coordinates.weights(xp.matvec(root, explained))
     means = xp.vecdot(past.timeline.centres, theta[:, None, None])
     return Regression(
         means,
         slopes=xp.where(past.multiplies, xp.maximum(means, _LEAST_MEAN * level), 1),
+        ridge=ridge,
         root=root,
         noises=_noises(sums, coordinates.constant, theta, variance),
-        unit=xp.where(past.multiplies, 1, _UNIT * variance**0.5),
+        unit=xp.where(past.multiplies, 1, _UNIT * xp.maximum(past.noise, variance) ** 0.5),
     )
 
 
@@ -237,7 +241,7 @@ def _likelihood(past: Past, offsets: Any) -> tuple[Any, Any, Any]:
     The arm's weights are integrated out.
     """
     xp, timeline = offsets.__array_namespace__(), past.timeline
-    means, slopes, root, noises, unit = regression(past, offsets)
+    means, slopes, _, root, noises, unit = regression(past, offsets)
     trials = timeline.rounds * past.factors(offsets)
     errors = timeline.totals - trials * (means + past.shifts(offsets))
     crossed = _margins((trials * slopes)[..., None] * timeline.centres)

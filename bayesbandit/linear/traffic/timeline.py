@@ -16,8 +16,6 @@ _WORK_PER_ROUND = 2**10  # that a round pays towards a refit, whose work is arms
 class Timeline(NamedTuple):
     """A cell is one arm in one period and slot. The oldest period and the top slot come first.
 
-    The regression may hold rounds that are in no cell. Those count as typical of their arm.
-
     Attributes:
         rounds: The weight of each cell's rounds, as (arms, periods, slots).
         totals: Σr.

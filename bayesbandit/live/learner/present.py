@@ -11,18 +11,20 @@ from jaxtyping import PRNGKeyArray
 from bayesbandit.core.blocks import take
 from bayesbandit.core.checks import InputError
 from bayesbandit.core.predictor import Predictor, generator_of
+from bayesbandit.linear import kinds
 from bayesbandit.linear.pooling.rewards import Rewards
 from bayesbandit.linear.pooling.traffic import Present
 from bayesbandit.linear.traffic import levels
 from bayesbandit.linear.traffic.effects import Past, fewest_rounds
-from bayesbandit.linear.traffic.timeline import Briefing, Timeline, wait_in_play
+from bayesbandit.linear.traffic.timeline import Briefing, wait_in_play
 from bayesbandit.live.learner.agent_state import AgentState
 from bayesbandit.live.ledger.ledger import IS_PENDING
 from bayesbandit.live.rounds.layout import Layout
+from bayesbandit.live.traffic.periods import Periods
 from bayesbandit.live.traffic.tally import Tally
 from bayesbandit.live.traffic.traffic import Traffic
 
-_PERIODS_FOR_PLAY = 24
+_PERIODS_FOR_PLAY = 32
 _COMPLETE = 0.9  # a period's share of answered decisions, beside the best period's
 _ROUNDS_PER_TOTAL = 10
 
@@ -38,7 +40,7 @@ def predictor(
     present = _present(agent, traffic, layout, traffic.of_arms(layout))
     if not agent.states_no_model:
         return present.corrected(own(), generator_of(key))
-    _require_noise(present.rewards, traffic.tally.by_arm.rows.sum())
+    _require_noise(present.rewards, traffic.tally)
     return present.predictor(draws, generator_of(key))
 
 
@@ -91,46 +93,45 @@ def _present(agent: AgentState, traffic: Traffic, layout: Layout, tally: Tally) 
 
     least = fewest_rounds(rewards.sums, rewards.left.variance)
     tally = tally.merged_to(len(tally.periods), float(least))
-    timeline = _answered(agent, tally)
-    slots = np.flatnonzero(timeline.rounds.sum((0, 1)) > 0)
-    timeline = take(timeline, (slice(None), slice(None), slots))
+    slots = np.flatnonzero(tally.timeline.rounds.sum((0, 1)) > 0)
+    timeline = take(tally.timeline, (slice(None), slice(None), slots))
     past = Past.of(rewards.sums, rewards.design.coordinates, timeline, rewards.left.variance)
+    past = past._replace(open_periods=_unanswered(agent, tally.periods))
     names: list[Hashable] = keys if items is None else [name for name, _ in keys]
     rounds, decisions = timeline.rounds.sum(2), agent.ledger.tally["decisions"]
     late = traffic.delays.outstanding(names, tally.periods, rounds, decisions)
     if late is not None and agent.presumes:
         past = past._replace(open_periods=late.open_periods)
-        if past.multiplies and agent.settings.default_reward == 0:
-            past = past._replace(known=np.log(late.shares)[..., None], doubts=late.variances)
+        is_late = late.shares.min() < _COMPLETE and kinds.are_never_negative(rewards.sums)
+        if (past.multiplies or is_late) and agent.settings.default_reward == 0:
+            known = np.log(late.shares)[..., None]
+            past = past._replace(multiplies=np.True_, known=known, doubts=late.variances)
     return Present.of(rewards, past)
 
 
-def _require_noise(rewards: Rewards, rows: float) -> None:
+def _require_noise(rewards: Rewards, tally: Tally) -> None:
     """Refuse totals that say nothing of how much single rewards vary."""
-    if rewards.are_clicks or rewards.sums.rounds < _ROUNDS_PER_TOTAL * rows:
+    rows, sums = tally.by_arm.rows.sum(), rewards.sums
+    if rewards.are_clicks or sums.rounds < _ROUNDS_PER_TOTAL * rows:
         return
-    if rows <= np.linalg.matrix_rank(rewards.design.coordinates.of_gram(rewards.sums.gram)).sum():
+    # Rows of one arm, period and slot could still differ by their features.
+    ranks = np.linalg.matrix_rank(rewards.design.coordinates.of_gram(sums.gram))
+    if rows <= np.count_nonzero(tally.timeline.rounds) * ranks.max():
         raise InputError(
-            f"{rows:,.0f} rows with large weights are fitted exactly, so they do not tell how much "
+            f"{rows:,.0f} rows with large weights look like totals, which do not tell how much "
             "single rewards vary. Totals will do for rates of clicks; give other rewards as rows "
             "of their own, or as each value with its count as the weight"
         )
 
 
-def _answered(agent: AgentState, tally: Tally) -> Timeline:
-    """Without a default, the newest periods may have had only their quickest rewards yet.
-
-    Those are no fair sample of their time, and so count as rounds of no particular time.
-    """
-    ledger, periods = agent.ledger, tally.periods
+def _unanswered(agent: AgentState, periods: Periods) -> tuple[int, ...]:
+    """Without a default, the newest periods may have had only their quickest rewards yet."""
+    ledger = agent.ledger
     if agent.presumes or not ledger.pending_count:
-        return tally.timeline
+        return ()
     within = f"{IS_PENDING} AND time BETWEEN ? AND ?"
-    pending = [
-        ledger.count(within, *span) for span in zip(periods.starts, periods.ends, strict=True)
-    ]
+    spans = zip(periods.starts, periods.ends, strict=True)
     sizes = np.array(periods.sizes).clip(1)
-    shares = sizes / (sizes + pending)
-    complete = np.flatnonzero(shares >= _COMPLETE * shares.max())[-1] + 1
-    is_kept = np.arange(len(periods)) < complete
-    return tally.timeline.regrouped(np.where(is_kept, np.arange(len(periods)), -1), len(periods))
+    shares = sizes / (sizes + [ledger.count(within, *span) for span in spans])
+    last_complete = np.flatnonzero(shares >= _COMPLETE * shares.max())[-1]
+    return tuple(range(last_complete + 1, len(periods)))
