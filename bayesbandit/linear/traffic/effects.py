@@ -217,7 +217,8 @@ def regression(past: Past, offsets: Any) -> Regression:
     rounds = sums.gram @ coordinates.constant @ coordinates.constant
     gaps = (sums.moment @ coordinates.constant - level * rounds) / (rounds.clip(0) + 1)
     apart = gaps @ gaps / (rounds > 0).sum().clip(1)
-    prior_variance = _WIDE * apart + xp.where(past.multiplies & (level > 0), level**2, variance)
+    size = xp.maximum(level, over(past.sums.total, past.sums.rounds))
+    prior_variance = _WIDE * apart + xp.where(past.multiplies & (size > 0), size**2, variance)
     centre = level * coordinates.constant
     noise = xp.minimum(past.noise, variance)
     ridge = xp.maximum(noise / prior_variance, _LEAST_NOISE) * coordinates.company
