@@ -1,6 +1,6 @@
 """What the default prior costs a live agent with named arms, beside the Gaussian prior in one run.
 
-    python -m benchmarks.arms [--arms 10 100 1000] [--rounds 4000]
+    python -m benchmarks.arms [--arms 10 100 1000] [--rounds 2000]
 
 A round is `choose` and `update` at 20 features, with clicks near 5%. Each agent first learns ten
 times as many rounds from its own batches, so that its refits come as rarely as they do in service.
@@ -44,7 +44,7 @@ def cost(policy, arms, rounds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--arms", type=int, nargs="+", default=[10, 100, 1000])
-    parser.add_argument("--rounds", type=int, default=4000)
+    parser.add_argument("--rounds", type=int, default=2000)
     options = parser.parse_args()
     for arms in options.arms:
         costs = {name: cost(policy, arms, options.rounds) for name, policy in POLICIES.items()}

@@ -1,10 +1,11 @@
 """Whether `Agent.predict` holds on traffic that moves, comes late, is ranked, or is lost.
 
-    python -m benchmarks.traffic [world ...] [--policy LinTS] [--runs 40] [--seed 0]
+    python -m benchmarks.traffic [world ...] [--spreads 0 0.2] [--runs 100] [--seed 0]
 
-An agent allocates 14 days of 2,000 visits among arms near 4%, and is told only of the clicks.
-Every run draws new arms, whose log rates differ by about `spread`. The truth is each arm's rate on
-the last day, in the top slot.
+Thompson sampling allocates 14 days of 2,000 visits among arms near 4%. Every run draws new arms,
+whose log rates differ by about `spread`. The truth is each arm's rate on the last day, in the top
+slot. Where clicks come late, an agent must make every decision, so those worlds get a fifth of the
+runs. In the others it is fitted on each day's totals.
 """
 
 import argparse
@@ -48,36 +49,47 @@ WORLDS = {
 }
 
 
-def played(policy, world, spread, rng, seed):
-    """The agent after the last day, each arm's true rate then, and the share of clicks lost."""
-    arms, slots = len(world.delays), np.array(world.slots)
-    levels = 0.04 * rng.lognormal(0, spread, arms)
-    wear = rng.uniform(0, 2 * world.wear, arms)
-    agent = bb.Agent(policy, arms=range(arms), default_reward=0, seed=seed)
-    coming, lost = [], []
-    for day in range(DAYS):
-        rates = levels * world.base[day] * np.exp(-wear * day / DAYS)
+def fitted(world, rates, rng):
+    """An agent that has the totals of each day, arm and slot."""
+    arms, rows = rates.shape[1], []
+    clicks, misses = np.ones((2, arms))
+    for day, of_day in enumerate(rates):
+        pages = np.argsort(-rng.beta(clicks, misses, (VISITS // len(world.slots), arms)))
+        for slot, seen in enumerate(world.slots):
+            shown = np.bincount(pages[:, slot], minlength=arms)
+            clicked = rng.binomial(shown, seen * of_day)
+            clicks, misses = clicks + clicked, misses + shown - clicked
+            for reward, counts in (1, clicked), (0, shown - clicked):
+                rows += [(day, slot + 1, arm, reward, n) for arm, n in enumerate(counts) if n]
+    table = pd.DataFrame(rows, columns=["time", "position", "arm", "reward", "weight"])
+    log = bb.read_log(table, position="position", weight="weight")
+    return bb.Agent(bb.LinTS(), arms=range(arms)).fit(log)
+
+
+def live(world, rates, rng):
+    """An agent that has made every decision, and has been told of the clicks that have come."""
+    slots, coming = np.array(world.slots), []
+    agent = bb.Agent(bb.LinTS(), arms=range(rates.shape[1]), default_reward=0)
+    for day, of_day in enumerate(rates):
         if len(slots) == 1:
             shown = agent.choose_batch([{}] * VISITS, time=day * DAY)
         else:
             pages = range(VISITS // len(slots))
             shown = [each for _ in pages for each in agent.rank(n=len(slots), time=day * DAY)]
         chosen, places = np.array([(each.arm, (each.position or 1) - 1) for each in shown]).T
-        chances = rates[chosen] * slots[places]
-        lost.append((np.sort(rates)[::-1][places] @ slots[places], chances.sum()))
-        for row in np.flatnonzero(rng.random(len(shown)) < chances):
+        for row in np.flatnonzero(rng.random(len(shown)) < of_day[chosen] * slots[places]):
             coming.append((day + rng.uniform(0, world.delays[chosen[row]]), shown[row]))
-        due = [pair for pair in coming if pair[0] < day + 1]
-        coming = [pair for pair in coming if pair[0] >= day + 1]
-        if due:
+        if due := [pair for pair in coming if day <= pair[0] < day + 1]:
             times, decisions = zip(*due, strict=True)
             agent.update_batch(decisions, np.ones(len(due)), time=np.array(times) * DAY)
-    best, got = np.sum(lost, axis=0)
-    return agent, rates, 1 - got / best
+    return agent
 
 
-def judged(policy, world, spread, seed):
-    agent, rates, regret = played(policy, world, spread, np.random.default_rng(seed), seed[1])
+def judged(world, spread, rng):
+    arms = len(world.delays)
+    worn = np.exp(-np.outer(np.arange(DAYS) / DAYS, rng.uniform(0, 2 * world.wear, arms)))
+    by_day = 0.04 * rng.lognormal(0, spread, arms) * world.base[:, None] * worn
+    agent, rates = (live if any(world.delays) else fitted)(world, by_day, rng), by_day[-1]
     table = agent.predict()
     leader, winners = table.p_best.idxmax(), rates == rates.max()
     return {
@@ -88,23 +100,22 @@ def judged(policy, world, spread, seed):
         "sure": table.p_best[leader] > 0.95,
         "loss said": table.expected_loss[leader] / rates.max(),
         "loss": 1 - rates[leader] / rates.max(),
-        "regret": regret,
     }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("worlds", nargs="*", default=list(WORLDS))
-    parser.add_argument("--policy", default="LinTS")
     parser.add_argument("--spreads", type=float, nargs="+", default=[0, 0.2])
-    parser.add_argument("--runs", type=int, default=40)
+    parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    policy = getattr(bb, options.policy)()
     for name in options.worlds:
         for spread in options.spreads:
-            seeds = [(options.seed, run) for run in range(options.runs)]
-            figures = pd.DataFrame(judged(policy, WORLDS[name], spread, seed) for seed in seeds)
+            world = WORLDS[name]
+            runs = range(options.runs // (5 if any(world.delays) else 1))
+            generators = (np.random.default_rng([options.seed, run]) for run in runs)
+            figures = pd.DataFrame(judged(world, spread, rng) for rng in generators)
             line = "  ".join(f"{key} {value:.3f}" for key, value in figures.mean().items())
             print(f"{name:13} spread {spread:<4} {line}", flush=True)
 

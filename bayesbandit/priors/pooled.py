@@ -78,7 +78,7 @@ def hierarchy_of(
 ) -> Hierarchy:
     """The posterior of the standardised weights, after at most so many turns.
 
-    Its variances are in units of the noise.
+    Its variances are in units of the noise. They stay typical until there is a round for each arm.
     """
     gram, traits = statistics.gram, jnp.ones((len(statistics.gram), 1))
     scale = Scale(likelihood.effect(statistics, noise) / jnp.sqrt(noise))
@@ -95,7 +95,8 @@ def hierarchy_of(
 
     def goes_on(search: tuple[Any, ...]) -> Array:
         taken, _, _, change = search
-        return (taken < min(turns or affordable, affordable)) & (change > hierarchy.TOLERANCE)
+        is_worthwhile = (statistics.rounds >= len(gram)) & (change > hierarchy.TOLERANCE)
+        return is_worthwhile & (taken < min(turns or affordable, affordable))
 
     first = hierarchy.first_variance(traits, coordinates, scale)
     _, prior_variance, _, _ = jax.lax.while_loop(goes_on, turn, (0, first, first, jnp.inf))

@@ -63,7 +63,7 @@ def test_the_arena_has_as_many_worlds_held_out_as_for_tuning(data_folder):
     study = bb.studies.load("arena", data=data_folder)
     groups = [part.group for part in study.parts.values()]
     assert not study.missing
-    assert groups.count("Tuning") == groups.count("Held out") == 12
+    assert groups.count("First worlds") == groups.count("Further worlds") == 12
 
 
 def test_a_part_and_its_result_know_their_batches(tmp_path):
