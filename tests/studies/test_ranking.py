@@ -59,7 +59,7 @@ def test_a_sweep_cannot_be_ranked(tmp_path):
         load(tmp_path, "sweep = { rounds = [10, 20] }")
 
 
-def test_the_arena_has_as_many_worlds_held_out_as_for_tuning(data_folder):
+def test_the_arena_has_all_its_worlds_given_the_tables(data_folder):
     study = bb.studies.load("arena", data=data_folder)
     groups = [part.group for part in study.parts.values()]
     assert not study.missing
