@@ -33,9 +33,9 @@ class WithLevels(NamedTuple):
         return self._replace(fit=ridge.update(self.fit, rule, self._less_level(observation)))
 
     def corrected(self, likelihood: Likelihood, rule: Rule, correction: Correction) -> "WithLevels":
-        """The sums may hold a round with another weight, so only a briefing can take it back."""
-        is_kept = correction.old.weight == correction.new.weight
-        correction = correction.map(lambda seen: seen._replace(weight=is_kept * seen.weight))
+        """Briefed sums hold a round with another weight, so only a briefing can take it back."""
+        counts = (correction.old.weight == correction.new.weight) | ~self.levels.narrowings.any()
+        correction = correction.map(lambda seen: seen._replace(weight=counts * seen.weight))
         return self._replace(fit=ridge.corrected(self.fit, rule, correction.map(self._less_level)))
 
     def briefed(self, likelihood: Likelihood, rule: Rule, briefing: Briefing) -> "WithLevels":

@@ -47,8 +47,7 @@ class Tracked(NamedTuple):
     Attributes:
         fit: The sums of all rounds, and the posterior of the present weights.
         timeline: The rounds by period. The last period takes the new ones.
-        known: By how much each cell's base rate was above that of its period, from which it has
-            been merged.
+        known: In a merged period, how far the base rate that each arm met lay above the period's.
         ends: The number of rows up to the end of each period.
         doubts: The variance of each arm's present mean reward about the one that its sums give.
         is_briefed: Whether an agent keeps the sums up to the present, in place of the timeline.
@@ -65,8 +64,8 @@ class Tracked(NamedTuple):
     def empty(cls, problem: Problem) -> Self:
         timeline = Timeline.empty(jnp, problem.arms, PERIODS, 1, problem.dim)
         fit = ridge.init(problem, _first_penalty)
-        zeros = map(jnp.zeros, (timeline.rounds.shape, PERIODS, problem.arms))
-        return cls(fit, timeline, *zeros, jnp.array(False))  # type: ignore[call-arg]
+        known, ends, doubts = map(jnp.zeros, (timeline.rounds.shape, PERIODS, problem.arms))
+        return cls(fit, timeline, known, ends, doubts, is_briefed=jnp.array(False))
 
     @property
     def statistics(self) -> Statistics:
@@ -154,17 +153,20 @@ class Tracked(NamedTuple):
         is_full &= sizes[-1] >= effects.fewest_rounds(self.statistics, self.fit.noise_variance)
         places = numbers - (is_full & (numbers > first_to_merge(sizes)))
         ends = jnp.where(places <= numbers[:, None], self.ends, 0).max(1)
-        base = offsets.mean(0)
-        is_together = places == places[:, None]
-        within = base - over(is_together @ (sizes[:, None] * base), (is_together @ sizes)[:, None])
-        terms = jnp.where(past.multiplies, past.factors(within), past.shifts(within))
-        rounds = self.timeline.rounds
-        merged = self.timeline._replace(totals=rounds * terms).regrouped(places, PERIODS)
-        means = over(merged.totals, merged.rounds)
-        known = jnp.where(past.multiplies, jnp.log(jnp.where(means > 0, means, 1)), means)
-        return self._replace(
-            timeline=self.timeline.regrouped(places, PERIODS), known=known, ends=ends
-        )
+        known = _known_after_merging(past, offsets.mean(0), places)
+        timeline = self.timeline.regrouped(places, PERIODS)
+        return self._replace(timeline=timeline, known=known, ends=ends)
+
+
+def _known_after_merging(past: effects.Past, base: Array, places: Array) -> Array:
+    """Each arm's mean offset from the base rate of its new period, given that of each old one."""
+    rounds = past.timeline.rounds
+    sizes, is_together = rounds.sum(0), places == places[:, None]
+    within = base - over(is_together @ (sizes * base), is_together @ sizes)
+    terms = jnp.where(past.multiplies, past.factors(within), past.shifts(within))
+    merged = past.timeline._replace(totals=rounds * terms).regrouped(places, PERIODS)
+    means = over(merged.totals, merged.rounds)
+    return jnp.where(past.multiplies, jnp.log(jnp.where(means > 0, means, 1)), means)
 
 
 def _pooled_penalty(

@@ -134,13 +134,25 @@ def _revenue_by_block(old: Arrays) -> np.ndarray:
 
 
 def _as_traffic(saved: Arrays, fresh: Arrays, prefix: str) -> Arrays:
-    """For `policy=FGTS()`, whose prior was `Gaussian`. Without periods it follows no time."""
-    sums = under(f"{prefix}.belief.fit.statistics", saved)
-    for part in f"{prefix}.belief.fit", f"{prefix}.chains":
+    """For `policy=FGTS()`, whose prior was `Gaussian`. The old rounds become one period.
+
+    An intercept tells their sums by arm. Without one they belong to no period.
+    """
+    fit = f"{prefix}.belief.fit"
+    sums = under(f"{fit}.statistics", saved)
+    for part in fit, f"{prefix}.chains":
         saved = without(part, saved) | prefixed(part, under(part, fresh))
-    is_briefed = f"{prefix}.belief.fit.is_briefed"
-    saved[is_briefed] = np.ones_like(saved[is_briefed])
-    return saved | prefixed(f"{prefix}.belief.fit.fit.statistics", sums)
+    saved |= prefixed(f"{fit}.fit.statistics", sums)
+
+    low, high = sums[".columns.low"][..., -1], sums[".columns.high"][..., -1]
+    features = sums[".gram"][..., -1, :] * ((low == 1) & (high == 1))[..., None, None]
+    totals = sums[".moment"][..., -1] * (features[..., -1] > 0)
+    cells = {
+        name: saved[f"{fit}.timeline{name}"].copy() for name in under(f"{fit}.timeline", saved)
+    }
+    cells[".rounds"][..., -1, 0], cells[".totals"][..., -1, 0] = features[..., -1], totals
+    cells[".features"][..., -1, 0, :] = features
+    return saved | prefixed(f"{fit}.timeline", cells)
 
 
 def _with_fresh_priors_and_chains(saved: Arrays, fresh: Arrays, prefix: str) -> Arrays:

@@ -323,3 +323,14 @@ def test_an_experiment_means_the_same_and_plays(folder, name, recorded, tmp_path
     results = bb.studies.play(quick, tmp_path)
     expected = {name: part["rounds"] for name, part in recorded["quick"]["parts"].items()}
     assert {name: result.rounds for name, result in results.items()} == expected
+
+
+def test_an_agent_of_the_old_default_can_go_on_under_todays():
+    path = Path(__file__).parent / "c44a4eb/agents/fgts.bb"
+    old, new = (bb.Agent.load(path, policy=policy) for policy in (None, bb.FGTS()))
+    fit, tracked = (jax.device_get(each._player.state.belief.fit) for each in (old, new))
+    sums = fit.statistics
+    np.testing.assert_array_equal(tracked.statistics.gram, sums.gram)
+    assert np.sum(tracked.timeline.rounds) == pytest.approx(40)
+    assert np.sum(tracked.timeline.totals) == pytest.approx(float(sums.total))
+    assert new.choose({}).arm in old.arms
