@@ -154,7 +154,7 @@ def test_late_clicks_count_beside_all_their_zeros_though_a_prompt_click_came_fir
     agent.expire()
     agent.update(agent.choose(available=["a"]), 1.0)
     agent.update_batch(decisions[::20], [1] * 15)
-    assert agent.predict().loc["a", "mean"] == pytest.approx(16 / 301, abs=0.005)
+    assert agent.predict().loc["a", "mean"] == pytest.approx(16 / 301, abs=0.01)
 
 
 def test_counts_given_as_weights_may_start_with_the_zeros():

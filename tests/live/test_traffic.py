@@ -144,6 +144,17 @@ def test_an_arm_whose_clicks_come_late_wins_its_traffic(has_times):
     assert answer.p_best["b"] > 0.9
 
 
+@pytest.mark.parametrize("later", [1, 100, 2000])
+def test_clicks_that_are_all_sent_at_once_after_more_decisions_keep_their_rate(later):
+    rng = np.random.default_rng(later)
+    agent = bb.Agent(bb.LinTS(), arms=ARMS, default_reward=0)
+    first = agent.choose_batch([{}] * 4000)
+    agent.choose_batch([{}] * later)
+    clicked = [each for each in first if rng.random() < 0.1]
+    agent.update_batch(clicked, [1] * len(clicked))
+    np.testing.assert_allclose(agent.predict()["mean"], 0.1, atol=0.03)
+
+
 def test_a_file_that_was_never_closed_keeps_the_delays(tmp_path):
     rng, path = np.random.default_rng(0), tmp_path / "agent.db"
     agent = bb.Agent.open(path, bb.LinTS(), arms=["a", "b"], default_reward=0)

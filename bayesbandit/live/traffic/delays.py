@@ -47,7 +47,7 @@ class Outstanding(NamedTuple):
     """What is still on its way.
 
     Attributes:
-        shares: (arms, periods): the share of the rewards that should have come by now.
+        shares: (arms, periods): the share of the rewards that has come, beside the quickest arm's.
         variances: The variance of the logarithm of each arm's share over all its rounds.
         open_periods: Those whose rewards are still coming.
     """
@@ -119,6 +119,9 @@ class Delays:
         awaits = ends >= self.since
         period_ages = youngest[:, None] + spans[:, None] * _AGES_PER_PERIOD
         shares = np.where(awaits, curves.shares_at(period_ages).mean(-1), 1).clip(_LEAST_SHARE)
+        # Rewards that are sent in batches follow no one law of delays. So only the differences
+        # between arms count here, and what they all lack is left to the open periods.
+        shares /= shares.max(0)
         lacking = curves.lacking(ages.max())[:, None] * awaits
 
         # A period is open even if its rewards should have come, since they may come in batches.
