@@ -16,7 +16,6 @@ from bayesbandit.priors.traffic import Tracked
 
 # β·σ̂². The prior is narrowed by β too, and pooling has made it narrow already.
 _COLDNESS_IF_VARIED = 6.0
-_COLDNESS_IF_FIXED = 2.0
 # Items' own levels have no feel-good term, so their draws are warmer than θ's.
 _SPREAD_OF_LEVELS = 0.7  # of what Bayes' rule gives
 
@@ -69,6 +68,7 @@ class Auto(Gaussian):
         return fit.briefed(*self.regression(part), briefing)
 
     def coldness(self, learnt: Learnt) -> Scalar:
+        usual = super().coldness(learnt)
         if not isinstance(learnt.fits[0], Tracked):
-            return super().coldness(learnt)
-        return jnp.where(learnt.sets.varied, _COLDNESS_IF_VARIED, _COLDNESS_IF_FIXED)
+            return usual
+        return jnp.where(learnt.sets.varied, _COLDNESS_IF_VARIED, usual)

@@ -18,6 +18,7 @@ from bayesbandit.core.protocols import Problem, Scalar
 from bayesbandit.likelihoods import Likelihood
 from bayesbandit.linear import kinds, ridge
 from bayesbandit.linear.coordinates import Coordinates
+from bayesbandit.linear.ratios import ratio
 from bayesbandit.linear.ridge import Penalty, Ridge, Rule, Shared
 from bayesbandit.linear.statistics import Statistics
 from bayesbandit.linear.traffic import effects
@@ -25,7 +26,6 @@ from bayesbandit.linear.traffic.timeline import (
     Briefing,
     Timeline,
     first_to_merge,
-    over,
     period_in_play,
     wait_in_play,
 )
@@ -116,7 +116,7 @@ class Tracked(NamedTuple):
         fit = ridge.rebuild(self.fit._replace(statistics=present, penalty=penalty), None)
         fit = fit._replace(
             statistics=sums,
-            residual=fit.residual * over(sums.rounds, present.rounds),
+            residual=fit.residual * ratio(sums.rounds, present.rounds),
             due=sums.rounds + wait_in_play(sums.rounds, self._sizes),
         )
         return self._replace(fit=fit, doubts=doubts)._with_new_period_if_full(past, offsets)
@@ -162,10 +162,10 @@ def _known_after_merging(past: effects.Past, base: Array, places: Array) -> Arra
     """Each arm's mean offset from the base rate of its new period, given that of each old one."""
     rounds = past.timeline.rounds
     sizes, is_together = rounds.sum(0), places == places[:, None]
-    within = base - over(is_together @ (sizes * base), is_together @ sizes)
+    within = base - ratio(is_together @ (sizes * base), is_together @ sizes)
     terms = jnp.where(past.multiplies, past.factors(within), past.shifts(within))
     merged = past.timeline._replace(totals=rounds * terms).regrouped(places, PERIODS)
-    means = over(merged.totals, merged.rounds)
+    means = ratio(merged.totals, merged.rounds)
     return jnp.where(past.multiplies, jnp.log(jnp.where(means > 0, means, 1)), means)
 
 

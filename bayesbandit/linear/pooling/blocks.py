@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesbandit.core.predictor import Predictor, ScoreDraws
 from bayesbandit.core.protocols import Offer
-from bayesbandit.linear.pooling.sums import ratio
+from bayesbandit.linear.ratios import ratio
 
 
 class Blocks:

@@ -5,7 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bayesbandit.linear.pooling.design import Design
-from bayesbandit.linear.pooling.sums import Sums, ratio
+from bayesbandit.linear.pooling.sums import Sums
+from bayesbandit.linear.ratios import ratio
 
 _ROUNDING = 1e-9
 

@@ -13,7 +13,8 @@ from scipy.special import expit, logit, softmax
 
 from bayesbandit.linear.pooling.cells import Cells
 from bayesbandit.linear.pooling.draws import Parabola
-from bayesbandit.linear.pooling.sums import Sums, ratio
+from bayesbandit.linear.pooling.sums import Sums
+from bayesbandit.linear.ratios import ratio
 
 _NODES = np.linspace(-6, 6, 41)  # in posterior standard deviations
 _FAR = 3.0  # likewise

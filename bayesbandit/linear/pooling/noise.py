@@ -6,7 +6,8 @@ import numpy as np
 
 from bayesbandit.linear.pooling.cells import Cells
 from bayesbandit.linear.pooling.design import Design
-from bayesbandit.linear.pooling.sums import Sums, ratio
+from bayesbandit.linear.pooling.sums import Sums
+from bayesbandit.linear.ratios import ratio
 
 _RIDGES = 2.0 ** np.arange(-24, 24)
 _LEAST_NOISE = 1e-8  # of the rewards' variance; less would be lost in rounding

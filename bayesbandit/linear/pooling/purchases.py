@@ -9,7 +9,8 @@ import numpy as np
 from bayesbandit.linear.pooling.cells import Cells
 from bayesbandit.linear.pooling.design import Design
 from bayesbandit.linear.pooling.events import Events, LogLink
-from bayesbandit.linear.pooling.sums import Sums, ratio
+from bayesbandit.linear.pooling.sums import Sums
+from bayesbandit.linear.ratios import ratio
 
 _PRIOR_PURCHASES = 2.0  # for which amounts are taken to be exponential
 _MOST_OVER_OWN = 5.0

@@ -15,7 +15,8 @@ from bayesbandit.linear.pooling.cells import Cells
 from bayesbandit.linear.pooling.design import Design
 from bayesbandit.linear.pooling.draws import Parabola, pooled_draws
 from bayesbandit.linear.pooling.events import Events, Link, LogitLink
-from bayesbandit.linear.pooling.sums import Sums, ratio
+from bayesbandit.linear.pooling.sums import Sums
+from bayesbandit.linear.ratios import ratio
 from bayesbandit.linear.spreads import LOG_AMOUNTS, LOG_ODDS, TYPICAL_SHARE, Scale
 from bayesbandit.linear.statistics import Statistics
 

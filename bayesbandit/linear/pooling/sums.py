@@ -3,7 +3,6 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from bayesbandit.linear.statistics import Statistics
 
@@ -25,9 +24,3 @@ class Sums(NamedTuple):
     @classmethod
     def of(cls, statistics: Statistics) -> Self:
         return cls._make(np.array(getattr(statistics, name))[()] for name in cls._fields)
-
-
-def ratio(above: ArrayLike, below: ArrayLike) -> np.ndarray:
-    """above/below, and 0 where `below` is not above zero."""
-    zeros = np.zeros(np.broadcast(above, below).shape)
-    return np.divide(above, below, where=np.greater(below, 0), out=zeros)

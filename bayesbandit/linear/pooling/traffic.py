@@ -13,7 +13,8 @@ from bayesbandit.core.protocols import Offer
 from bayesbandit.linear import kinds
 from bayesbandit.linear.pooling import outages, rewards
 from bayesbandit.linear.pooling.rewards import Rewards
-from bayesbandit.linear.pooling.sums import Sums, ratio
+from bayesbandit.linear.pooling.sums import Sums
+from bayesbandit.linear.ratios import ratio
 from bayesbandit.linear.traffic import effects
 from bayesbandit.linear.traffic.effects import Effects, Past
 from bayesbandit.linear.traffic.timeline import Briefing, Timeline
@@ -58,9 +59,9 @@ class Present(NamedTuple):
 
     @property
     def offsets(self) -> np.ndarray:
-        return (
-            np.zeros(self.past.timeline.rounds.shape) if self.effects is None else self.effects[0]
-        )
+        if self.effects is None:
+            return np.zeros(self.past.timeline.rounds.shape)
+        return self.effects.offsets
 
     def sums(self) -> Sums:
         """The sums as if all their rounds had been played now, in the top slot."""

@@ -15,8 +15,9 @@ import numpy as np
 
 from bayesbandit.linear import kinds
 from bayesbandit.linear.coordinates import Coordinates
+from bayesbandit.linear.ratios import ratio
 from bayesbandit.linear.ridge import inverse_roots
-from bayesbandit.linear.traffic.timeline import Sums, Timeline, over
+from bayesbandit.linear.traffic.timeline import Sums, Timeline
 
 # The standard deviation of a walk over all past rounds, and its prior chance.
 BASE_SPREADS = {0.0: 0.82, 0.15: 0.04, 0.3: 0.05, 0.6: 0.04, 1.2: 0.03, 2.5: 0.015, 6.0: 0.005}
@@ -74,7 +75,7 @@ class Past(NamedTuple):
     def in_rewards(self, variances: Any, offsets: Any) -> Any:
         """Variances of offsets, as variances of the present mean reward."""
         xp, timeline = offsets.__array_namespace__(), self.timeline
-        level = over(timeline.totals.sum(), (timeline.rounds * self.factors(offsets)).sum())
+        level = ratio(timeline.totals.sum(), (timeline.rounds * self.factors(offsets)).sum())
         return variances * xp.where(self.multiplies, level**2, 1)
 
     def present(self, sums: Sums, offsets: Any) -> Sums:
@@ -182,8 +183,8 @@ def turn(past: Past, offsets: Any) -> Effects:
     # An arm's weights follow the offsets of its cells by their trials, and an untried arm's all.
     trials = timeline.rounds * past.factors(offsets)
     by_column, by_arm = _margins(trials), trials.sum((1, 2))
-    shares = over(by_arm, by_arm.sum())
-    mix = xp.where(by_arm[:, None] > 0, over(by_column, by_arm[:, None]), 0)
+    shares = ratio(by_arm, by_arm.sum())
+    mix = xp.where(by_arm[:, None] > 0, ratio(by_column, by_arm[:, None]), 0)
     of_own = xp.vecmat(mix, own_roots)
     through = mix + (by_arm[:, None] <= 0) * (shares @ mix) - xp.matvec(pulls, of_own)
     errors = shared @ through.mT + xp.vecdot(of_own, explained)[:, None]
@@ -201,7 +202,7 @@ def turn(past: Past, offsets: Any) -> Effects:
 def fewest_rounds(sums: Any, noise: Any) -> Any:
     """The least length of a period, whose likelihood must be close to a parabola."""
     xp = sums.gram.__array_namespace__()
-    per_event = over(xp.asarray(noise), xp.asarray(sums.total / xp.maximum(sums.rounds, 1)) ** 2)
+    per_event = ratio(xp.asarray(noise), xp.asarray(sums.total / xp.maximum(sums.rounds, 1)) ** 2)
     return xp.maximum(_FEWEST_EVENTS * per_event * kinds.effects_multiply(sums, noise), _SHORTEST)
 
 
@@ -209,15 +210,15 @@ def regression(past: Past, offsets: Any) -> Regression:
     """Each arm's weights given these offsets, under a wide prior."""
     xp, coordinates = offsets.__array_namespace__(), past.coordinates
     sums = past.present(past.sums, offsets)
-    level = over(sums.total, sums.rounds)
-    variance = over(sums.squares, sums.rounds) - level**2
+    level = ratio(sums.total, sums.rounds)
+    variance = ratio(sums.squares, sums.rounds) - level**2
     variance = xp.where(variance > _LEAST_NOISE * level**2, variance, level**2 + (level == 0))
 
     # Arms that were dropped early may lie far below the rest, and that must not pass for drift.
     rounds = sums.gram @ coordinates.constant @ coordinates.constant
     gaps = (sums.moment @ coordinates.constant - level * rounds) / (rounds.clip(0) + 1)
     apart = gaps @ gaps / (rounds > 0).sum().clip(1)
-    size = xp.maximum(level, over(past.sums.total, past.sums.rounds))
+    size = xp.maximum(level, ratio(past.sums.total, past.sums.rounds))
     prior_variance = _WIDE * apart + xp.where(past.multiplies & (size > 0), size**2, variance)
     centre = level * coordinates.constant
     noise = xp.minimum(past.noise, variance)
@@ -262,10 +263,10 @@ def _noises(sums: Any, constant: Any, theta: Any, variance: Any) -> Any:
     """Each arm's noise variance. One that has had no rare large reward is not taken as quiet."""
     xp = theta.__array_namespace__()
     explained = xp.vecdot(theta, 2 * sums.moment - xp.matvec(sums.gram, theta))
-    common = over(sums.squares - explained.sum(), sums.rounds).clip(_LEAST_NOISE * variance)
+    common = ratio(sums.squares - explained.sum(), sums.rounds).clip(_LEAST_NOISE * variance)
     rounds, squares = sums.gram @ constant @ constant, sums.second_moment @ constant
     is_known = abs(squares.sum() - sums.squares) <= 0.01 * sums.squares
-    level = over(sums.total, sums.rounds)
+    level = ratio(sums.total, sums.rounds)
     weight = xp.maximum(
         _FEWEST_ROUNDS + theta.shape[1], (sums.largest - abs(level)) ** 2 / variance
     )
@@ -276,7 +277,7 @@ def _noises(sums: Any, constant: Any, theta: Any, variance: Any) -> Any:
 def _walk(sizes: Any) -> Any:
     """A root of the covariance of a walk with a trend, as seen from the latest rounds."""
     xp = sizes.__array_namespace__()
-    shares = over(sizes.clip(0), sizes.sum())
+    shares = ratio(sizes.clip(0), sizes.sum())
     later = shares.sum() - xp.cumsum(shares)
     steps = (shares + xp.append(shares[1:], 0)) / 2 * (later > _ROUNDING)
     is_before = xp.triu(xp.ones((len(sizes), len(sizes))))

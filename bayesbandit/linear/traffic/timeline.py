@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple, Self, TypeVar
 
 from bayesbandit.core.protocols import Problem
+from bayesbandit.linear.ratios import ratio
 from bayesbandit.linear.ridge import REBUILD_GROWTH
 
 Sums = TypeVar("Sums", bound=Any)
@@ -34,7 +35,7 @@ class Timeline(NamedTuple):
     @property
     def centres(self) -> Any:
         """Each cell's mean features."""
-        return over(self.features, self.rounds[..., None])
+        return ratio(self.features, self.rounds[..., None])
 
     def regrouped(self, places: Any, periods: int) -> "Timeline":
         """Each period moved to this place among so many. Those that share a place are merged."""
@@ -44,7 +45,7 @@ class Timeline(NamedTuple):
 
     def mean_by_arm(self, values: Any) -> Any:
         """The mean of each arm's cells by their rounds, or zero for an arm that has none."""
-        return over((self.rounds * values).sum((1, 2)), self.rounds.sum((1, 2)))
+        return ratio((self.rounds * values).sum((1, 2)), self.rounds.sum((1, 2)))
 
     def scaled(self, sums: Sums, factors: Any) -> Sums:
         """The sums without these factors on the cells' means: a round counts as so many trials."""
@@ -53,7 +54,7 @@ class Timeline(NamedTuple):
         centres, weights = _by_cell(self.centres), _by_cell(self.rounds * (excess - _wide(usual)))
         between = centres.mT @ (weights[..., None] * centres)
         gram = (1 + _wide(usual)) * sums.gram + between
-        growth = over((self.rounds * excess).sum(), self.rounds.sum())
+        growth = ratio((self.rounds * excess).sum(), self.rounds.sum())
         return sums._replace(gram=gram, rounds=sums.rounds * (1 + growth))
 
     def shifted(self, sums: Sums, offsets: Any) -> Sums:
@@ -95,7 +96,7 @@ def first_to_merge(sizes: Any) -> Any:
     """
     xp = sizes.__array_namespace__()
     ends = xp.cumsum(xp.concatenate([xp.zeros(1), sizes.clip(0)]))
-    angles = xp.arcsin(xp.sqrt(over(ends, ends[-1]).clip(max=1)))
+    angles = xp.arcsin(xp.sqrt(ratio(ends, ends[-1]).clip(max=1)))
     return xp.argmin(angles[2:] - angles[:-2])
 
 
@@ -110,12 +111,6 @@ def wait_in_play(rounds: Any, problem: Problem) -> Any:
     """The rounds from one refit to the next: a period, or fewer while the past grows quickly."""
     xp = rounds.__array_namespace__()
     return xp.floor(xp.minimum((REBUILD_GROWTH - 1) * rounds, period_in_play(rounds, problem))) + 1
-
-
-def over(above: Any, below: Any) -> Any:
-    """above/below, and zero where `below` is not above zero."""
-    xp = below.__array_namespace__()
-    return xp.where(below > 0, above, 0) / xp.where(below > 0, below, 1)
 
 
 def _by_cell(values: Any) -> Any:

@@ -89,9 +89,11 @@ def _keep_items(player: Player, count: int) -> None:
     _, sizes_with_one_more = player.shapes_for(with_one_more)
     if sizes_with_one_more == sizes:
         player.hold(growth.moved(player.state, player.fresh_state(smaller)), smaller)
+    elif player.problem.has_items:  # their own levels go by their numbers
+        player.refit()
     elif player.policy.can("posterior"):
         # It knows items by their features, and its past arm sets keep the capacity that they have.
-        player.refit() if player.problem.has_items else player.hold(player.state, player.problem)
+        player.hold(player.state, player.problem)
     else:
         raise InputError(
             "this policy knows an item by its place in the table, and cannot forget one; "

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import betaln
 
 from bayesbandit.core.checks import LARGEST
-from bayesbandit.linear.traffic.timeline import over
+from bayesbandit.linear.ratios import ratio
 from bayesbandit.live.traffic.periods import Periods
 
 _MOST_KEPT = 8192
@@ -128,7 +128,7 @@ class Delays:
         is_open = (youngest < _MARGIN * np.quantile(delays, _USUAL)) | (starts > self.answered)
         is_open &= awaits & (sizes.cumsum() - sizes >= sizes.sum() / 2 - sizes / 2)
         is_open[0] = False
-        weights = over(rounds * shares, (rounds * shares).sum(1, keepdims=True))
+        weights = ratio(rounds * shares, (rounds * shares).sum(1, keepdims=True))
         variances = curves.variances(youngest + spans / 2, weights * awaits)
         return Outstanding(
             shares * np.exp(-lacking),
@@ -162,7 +162,7 @@ class _Curves(NamedTuple):
         counts, hits = np.zeros((2, arms + 1, len(edges) - 1))
         np.add.at(counts, owners, could_come)
         np.add.at(hits, owners, came)
-        common = over(hits.sum(0), counts.sum(0)).clip(1e-9, 1 - 1e-9)
+        common = ratio(hits.sum(0), counts.sum(0)).clip(1e-9, 1 - 1e-9)
 
         def log_evidence(pooling: float) -> float:
             prior = pooling * common, pooling * (1 - common)
