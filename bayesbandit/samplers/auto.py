@@ -9,7 +9,7 @@ from bayesbandit.samplers.base import Sampler
 from bayesbandit.samplers.crank_nicolson import CrankNicolson
 from bayesbandit.samplers.exact import Exact
 from bayesbandit.samplers.hmc import HMC
-from bayesbandit.samplers.kernel import Markov
+from bayesbandit.samplers.markov import Markov
 from bayesbandit.samplers.nuts import NUTS
 from bayesbandit.samplers.population import Population
 

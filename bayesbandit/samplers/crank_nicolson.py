@@ -14,8 +14,9 @@ from bayesbandit.core.protocols import Info, Scalar
 from bayesbandit.posterior.target import LinearTarget, Position, Potential, Target, require_linear
 from bayesbandit.samplers import jump
 from bayesbandit.samplers.chain import Chain, Move
-from bayesbandit.samplers.kernel import Kernel, Shaped
+from bayesbandit.samplers.kernel import Kernel
 from bayesbandit.samplers.long_runs import after_warmup
+from bayesbandit.samplers.markov import Shaped
 from bayesbandit.samplers.modes import Modes, find_modes, followed
 from bayesbandit.samplers.starts import dispersed
 

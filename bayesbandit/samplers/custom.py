@@ -20,7 +20,8 @@ from bayesbandit.core.protocols import Scalar
 from bayesbandit.posterior.target import Potential
 from bayesbandit.samplers.chain import FARTHEST
 from bayesbandit.samplers.hmc import LONGEST_PATH
-from bayesbandit.samplers.kernel import Kernel, Shaped
+from bayesbandit.samplers.kernel import Kernel
+from bayesbandit.samplers.markov import Shaped
 
 # With their own adaptation off, these carry nothing from one step to the next.
 _STATELESS = (numpyro.infer.HMC, numpyro.infer.NUTS, numpyro.infer.BarkerMH)

@@ -15,7 +15,7 @@ from bayesbandit.core.protocols import Scalar, Theta
 from bayesbandit.linear import ridge
 from bayesbandit.posterior.target import LinearTarget, Position, Target
 from bayesbandit.samplers.chain import Chain, Move
-from bayesbandit.samplers.kernel import Markov, Shaped
+from bayesbandit.samplers.markov import Markov, Shaped
 
 
 class Schedule(NamedTuple):

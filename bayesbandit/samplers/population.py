@@ -21,7 +21,7 @@ from bayesbandit.posterior.target import LinearTarget, Position, Target
 from bayesbandit.samplers import jump
 from bayesbandit.samplers.base import Sampler, Upcoming
 from bayesbandit.samplers.chain import CATCH_UP, ByChain, Chain, Move, has_diverged
-from bayesbandit.samplers.kernel import Markov
+from bayesbandit.samplers.markov import Markov
 from bayesbandit.samplers.modes import Modes, renew_if_due
 
 Count = Int[Array, ""]

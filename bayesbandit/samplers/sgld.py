@@ -10,7 +10,7 @@ from jaxtyping import PRNGKeyArray
 from bayesbandit.core import checks
 from bayesbandit.posterior.target import Position, Target
 from bayesbandit.samplers.chain import Chain, Move
-from bayesbandit.samplers.kernel import Markov, Shaped
+from bayesbandit.samplers.markov import Markov, Shaped
 
 _STEP_SIZE = 0.3
 _BATCH = 64
