@@ -3,79 +3,28 @@
 import abc
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, PRNGKeyArray
 
 from bayesbandit.adapter import variational
 from bayesbandit.adapter.latents import centre_and_scale, prior_draw
 from bayesbandit.core import compiled
 from bayesbandit.core.buffer import FirstRows
 from bayesbandit.core.checks import InputError
-from bayesbandit.core.observations import Observation
+from bayesbandit.core.observations import Observation, Rows
 from bayesbandit.core.protocols import Problem
 from bayesbandit.model.base import Model
 from bayesbandit.posterior.arm_sets import ArmSets
 from bayesbandit.posterior.loss import Loss
-from bayesbandit.posterior.target import Potential, Whitening
+from bayesbandit.posterior.target import Position, Potential, Sites, Whitening
 from bayesbandit.samplers.auto import SamplerChoice
 from bayesbandit.samplers.exact import NO_EXACT_DRAWS, Exact
 
 _PRIOR_DRAWS = 64
 _REFITS_TO_ANSWER = 4  # the whitening was fitted under the β of play
-
-
-class Rows(NamedTuple):
-    """Played rounds, as a user's function gets them.
-
-    Attributes:
-        played: The played arm's features, or for named arms the context.
-        chosen: The played arm's number.
-        rewards: What it paid.
-        weights: The number of rounds that each counts as.
-        tasks: The number of its task, or zero.
-        rounds: The number of rounds that came before it.
-    """
-
-    played: Float[Array, "*rows dim"]
-    chosen: Int[Array, "*rows"]
-    rewards: Float[Array, "*rows"]
-    weights: Float[Array, "*rows"]
-    tasks: Int[Array, "*rows"]
-    rounds: Int[Array, "*rows"]
-
-    @classmethod
-    def of(cls, played: Any, chosen: Any, rewards: Any) -> Self:
-        """Rows of weight 1, all of the first task and the first round."""
-        zeros = chosen * 0
-        return cls(played, chosen, rewards, zeros + 1.0, zeros, zeros)
-
-    @classmethod
-    def empty(cls, rows: int, dim: int) -> Self:
-        return cls.of(jnp.zeros((rows, dim)), jnp.zeros(rows, int), jnp.zeros(rows))
-
-    def are_real(self, count: Array) -> Array:
-        """Marks the first `count` rows that have not been taken back."""
-        has_weight = self.weights > 0
-        return has_weight & (jnp.cumsum(has_weight) <= count)
-
-    def padded_with_copies(self, count: Array) -> "Rows":
-        """Put the first row in place of the zeros after `count` rows, or ones and a half if none.
-
-        A mask hides a row's value, but not the NaN that a root or a logarithm of zero puts into the
-        gradient.
-        """
-        is_real = self.are_real(count)
-        first = is_real.argmax()
-        played = jnp.where(is_real[first], self.played[first], 1)
-        reward = jnp.where(is_real[first], self.rewards[first], 0.5)
-        return self._replace(
-            played=jnp.where(is_real[:, None], self.played, played[None]),
-            chosen=jnp.where(is_real, self.chosen, self.chosen[first]),
-            rewards=jnp.where(is_real, self.rewards, reward),
-        )
 
 
 class NumPyroModel(Model):
@@ -84,6 +33,10 @@ class NumPyroModel(Model):
     @abc.abstractmethod
     def refitted(self, belief: Any, loss: Loss) -> Any:
         """The belief, with its whitening moved towards the posterior without a feel-good term."""
+
+    @abc.abstractmethod
+    def raw_prior_draw(self, belief: Any, loss: Loss, key: PRNGKeyArray) -> Position:
+        """Unconstrained values from the prior, laid out as the whitening's centre is."""
 
     def check(self, loss: Loss, choice: SamplerChoice) -> None:
         if isinstance(choice, Exact):
@@ -94,9 +47,15 @@ class NumPyroModel(Model):
         times = _REFITS_TO_ANSWER * (belief.sets.rounds > 0)
         return jax.lax.fori_loop(0, times, lambda _, old: self.refitted(old, loss), belief)
 
-    def refitted_to_answer(self, belief: Any, loss: Loss) -> Any:
-        """The belief, with its whitening fitted under Bayes' rule."""
-        return _refitted_several_times(self, belief, loss.untempered)
+    def untempered(self, belief: Any, loss: Loss) -> tuple[Any, Loss]:
+        """The belief has its whitening fitted again."""
+        if belief.sets.rounds:
+            belief = _refitted_several_times(self, belief, loss.untempered)
+        return belief, loss.untempered
+
+    def prior_sites(self, belief: Any, loss: Loss, key: PRNGKeyArray) -> Sites:
+        target = self.target(belief, loss)
+        return target.sites(target.whitening.whiten(self.raw_prior_draw(belief, loss, key)))
 
 
 def empty_rows(problem: Problem) -> FirstRows:

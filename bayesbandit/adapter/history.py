@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from bayesbandit.adapter.base import Rows
+from bayesbandit.core.observations import Rows
 from bayesbandit.core.protocols import Problem, Scalar, Theta
 from bayesbandit.linear.ridge import Ridge
 

@@ -1,35 +1,39 @@
 """The model that serves `FGTS(model=function)`, for a function of a `History`."""
 
 import dataclasses
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import PRNGKeyArray
+from jaxtyping import Array, PRNGKeyArray
 
 from bayesbandit.adapter import base
 from bayesbandit.adapter.base import NumPyroModel
 from bayesbandit.adapter.history import History, cautious_noise
 from bayesbandit.adapter.history_survey import ModelFunction, no_optimism, outline, survey
 from bayesbandit.adapter.history_target import ModelTarget
-from bayesbandit.adapter.latents import Latents, runnable
+from bayesbandit.adapter.latents import Latents, flat_prior_draw, runnable, trace_at
+from bayesbandit.adapter.outcomes import outcomes_of
+from bayesbandit.core.blocks import take
 from bayesbandit.core.buffer import FirstRows
 from bayesbandit.core.checks import InputError
 from bayesbandit.core.component import function_and_keywords
 from bayesbandit.core.growth import moved
-from bayesbandit.core.observations import Correction, Observation
+from bayesbandit.core.observations import Correction, Observation, Rows
+from bayesbandit.core.outcomes import Outcomes, SiteDraws
 from bayesbandit.core.policy import Traits
 from bayesbandit.core.predictor import Predictor, no_rewards
 from bayesbandit.core.protocols import Problem, Scalar
 from bayesbandit.linear import ridge
 from bayesbandit.linear.ridge import Ridge
 from bayesbandit.linear.statistics import take_block
-from bayesbandit.model.base import in_range
+from bayesbandit.model.base import gaussian_outcomes, in_range
 from bayesbandit.posterior.arm_sets import ArmSets
 from bayesbandit.posterior.loss import Loss
 from bayesbandit.posterior.optimism import Optimism
-from bayesbandit.posterior.target import Whitening
+from bayesbandit.posterior.target import Sites, Whitening
 
 # Bayes' rule. A model's prior is not tempered with the likelihood, so a higher β would drown it.
 COLDNESS = 0.5
@@ -169,13 +173,30 @@ class HistoryModel(NumPyroModel):
             raise no_rewards()
         if survey(self.function, belief.problem).has_link:
             raise InputError(_NO_EXPECTED_REWARD)
-        belief = self.refitted_to_answer(belief, loss)
-        target = self.target(belief, loss.untempered)
+        belief, loss = self.untempered(belief, loss)
+        target = self.target(belief, loss)
         error = sums.squared_error(target.theta(jnp.zeros(target.shape)))
         plain_error = max(sums.squares - sums.total**2 / sums.rounds, belief.fit.residual)
         if sums.rounds >= _ROUNDS_TO_JUDGE and error > _FAR_WORSE * plain_error:
             raise InputError(_NO_EXPECTED_REWARD)
         return in_range(super().predictor(belief, loss, draws, key), sums)
+
+    def raw_prior_draw(self, belief: ModelBelief, loss: Loss, key: PRNGKeyArray) -> Array:
+        one_row = Rows.of(jnp.ones((1, belief.problem.dim)), jnp.zeros(1, int), jnp.ones(1))
+        return flat_prior_draw(_Observing(self, belief, loss).model(one_row), key)[None]
+
+    def outcomes(
+        self, belief: ModelBelief, loss: Loss, posterior: SiteDraws, past: Rows
+    ) -> Outcomes | None:
+        """A model that reads no rows has only the squared error to learn from."""
+        found = survey(self.function, belief.problem)
+        if not found.reads_rows:
+            return gaussian_outcomes(posterior, past)
+        return (
+            outcomes_of(_Observing(self, belief, loss), posterior, past)
+            if found.rewards_site
+            else None
+        )
 
     def target(self, belief: ModelBelief, loss: Loss) -> ModelTarget:
         fit = belief.fit
@@ -196,6 +217,24 @@ class HistoryModel(NumPyroModel):
             noise_variance=noise,
             optimism=Optimism.of(belief.sets, loss, fit.penalty, active=lambda_ != 0),
         )
+
+
+class _Observing(NamedTuple):
+    owner: HistoryModel
+    belief: ModelBelief
+    loss: Loss
+
+    def model(self, rows: Rows) -> Callable[[], Any]:
+        belief = self.belief
+        numbers = _numbers(belief.fit, self.loss, belief.unexplained)
+        history = History(*numbers, belief.problem, belief.fit, no_optimism, lambda: rows)
+        return runnable(self.owner.function, history)
+
+    def observed(self, sites: Sites, row: Rows) -> dict[str, Any]:
+        problem = self.belief.problem
+        values = dict(sites) | {"theta": sites["theta"].reshape(problem.theta_shape)}
+        trace = trace_at(self.model(take(row, None)), values)
+        return dict(trace[survey(self.owner.function, problem).rewards_site or ""])
 
 
 def _numbers(fit: Ridge, loss: Loss, unexplained: Scalar | float) -> tuple[Scalar, Scalar, Scalar]:

@@ -17,7 +17,6 @@ from numpyro.infer.util import constrain_fn, potential_energy
 
 from bayesbandit.adapter import observed as likelihood
 from bayesbandit.adapter import probes
-from bayesbandit.adapter.base import Rows
 from bayesbandit.adapter.history import History
 from bayesbandit.adapter.latents import runnable, seeded, trace_at
 from bayesbandit.adapter.outline import (
@@ -32,6 +31,7 @@ from bayesbandit.adapter.probes import Probe, agree
 from bayesbandit.core import compiled
 from bayesbandit.core.checks import InputError
 from bayesbandit.core.draws import Dims
+from bayesbandit.core.observations import Rows
 from bayesbandit.core.protocols import Problem, Scalar, Theta
 from bayesbandit.linear import ridge
 from bayesbandit.posterior.target import TRACING, Sites
@@ -50,12 +50,14 @@ class Survey(NamedTuple):
         reads_rows: Whether the played rows must be kept.
         masks_padding: False if it counts on rows of zeros, as an unmasked sum of squares does.
         has_link: Whether its rewards' mean is a rising function of a·θ other than a·θ itself.
+        rewards_site: The name of the one site that observes the rewards, if there is such a site.
     """
 
     reported: tuple[str, ...]
     reads_rows: bool
     masks_padding: bool = False
     has_link: bool = False
+    rewards_site: str | None = None
 
 
 def no_optimism(theta: Theta) -> Scalar:
@@ -120,7 +122,10 @@ def survey(function: ModelFunction, problem: Problem) -> Survey:
     # With several observed sites, as in a hurdle, no one of them states the mean reward.
     sites, rewards = found["observed"], np.asarray(made_up.rows.rewards)
     has_link = len(sites) == 1 and any(_has_link(name, sites[name], rewards) for name in sites)
-    return Survey(reported, reads_rows=True, masks_padding=masks_padding, has_link=has_link)
+    names = [name for name, site in sites.items() if _observes_rewards(site, rewards)]
+    return Survey(
+        reported, True, masks_padding, has_link, names[0] if len(sites) == len(names) == 1 else None
+    )
 
 
 def _history(problem: Problem, rows: Callable[[], Rows]) -> History:
@@ -212,14 +217,19 @@ def _same_posterior(unpadded: np.ndarray, padded: np.ndarray) -> bool:
     return not finite.any() or agree(unpadded[finite], shifted[finite])
 
 
+def _observes_rewards(site: dict[str, np.ndarray], rewards: np.ndarray) -> bool:
+    possible = site["possible"][:, 0]
+    return probes.are_rewards(site["value"][:, 0][possible], rewards[possible])
+
+
 def _has_link(name: str, site: dict[str, np.ndarray], rewards: np.ndarray) -> bool:
     """Whether a site's mean is other than a·θ. It refuses one by which a·θ misjudges the arms.
 
     Each array of `site` is by probe, by the two arms of the last round, and by row.
     """
-    means, scores, possible = site["means"], site["scores"], site["possible"][:, 0]
+    means, scores = site["means"], site["scores"]
     is_linear = agree(scores, means)
-    if not probes.are_rewards(site["value"][:, 0][possible], rewards[possible]):
+    if not _observes_rewards(site, rewards):
         if is_linear:
             raise probes.changed_rewards(name)
         return False  # it observes something else, and says nothing of the mean reward

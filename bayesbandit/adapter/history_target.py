@@ -8,11 +8,11 @@ import jax
 import jax.numpy as jnp
 from numpyro.infer.util import constrain_fn, potential_energy
 
-from bayesbandit.adapter.base import Rows
 from bayesbandit.adapter.history import History
 from bayesbandit.adapter.history_survey import ModelFunction, dims, no_optimism, survey
 from bayesbandit.adapter.latents import Latents, runnable, seeded
 from bayesbandit.core.draws import LabelledSites
+from bayesbandit.core.observations import Rows
 from bayesbandit.core.protocols import Problem, Scalar, Theta
 from bayesbandit.linear.ridge import Ridge
 from bayesbandit.posterior.target import TRACING, LinearTarget, Position, Sites, Whitening

@@ -112,6 +112,11 @@ def prior_draw(model: Callable[[], Any], key: PRNGKeyArray) -> Sites:
     return unconstrained(prior_trace(model, key))
 
 
+def flat_prior_draw(model: Callable[[], Any], key: PRNGKeyArray) -> Array:
+    """A `prior_draw` as one vector."""
+    return ravel_pytree(prior_draw(model, key))[0]
+
+
 def runnable(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Callable[[], Any]:
     """A user's model with its arguments given."""
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from bayesbandit.adapter.base import Rows
 from bayesbandit.adapter.latents import Latents
 from bayesbandit.core import compiled
 from bayesbandit.core.checks import InputError
+from bayesbandit.core.observations import Rows
 from bayesbandit.core.protocols import Problem
 from bayesbandit.posterior.target import Sites
 

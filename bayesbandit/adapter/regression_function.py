@@ -12,10 +12,10 @@ from numpyro import handlers
 from numpyro.infer.util import constrain_fn, potential_energy
 from numpyro.primitives import Messenger
 
-from bayesbandit.adapter.base import Rows
 from bayesbandit.adapter.latents import runnable, seeded, trace_at
 from bayesbandit.adapter.observed import by_row, is_observed, log_likelihoods_of, mean_of
 from bayesbandit.core.checks import InputError
+from bayesbandit.core.observations import Rows
 from bayesbandit.core.protocols import Problem, Scalar
 from bayesbandit.linear.moments import Moments
 from bayesbandit.posterior.target import TRACING, Sites

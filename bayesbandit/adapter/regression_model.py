@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -11,21 +12,24 @@ from jaxtyping import Array, Int, PRNGKeyArray
 
 from bayesbandit.adapter import base
 from bayesbandit.adapter.base import NumPyroModel
-from bayesbandit.adapter.regression_function import Function, Parameters, Units
+from bayesbandit.adapter.latents import flat_prior_draw, trace_at
+from bayesbandit.adapter.outcomes import outcomes_of
+from bayesbandit.adapter.regression_function import Function, Parameters, Units, observed_site
 from bayesbandit.adapter.regression_survey import outline, survey
 from bayesbandit.adapter.regression_target import RegressionTarget
 from bayesbandit.core import checks
+from bayesbandit.core.blocks import take
 from bayesbandit.core.buffer import FirstRows
 from bayesbandit.core.frozen import Frozen
 from bayesbandit.core.growth import moved
-from bayesbandit.core.observations import Correction, Observation
+from bayesbandit.core.observations import Correction, Observation, Rows
+from bayesbandit.core.outcomes import Outcomes, SiteDraws
 from bayesbandit.core.policy import SupportCheck, Traits
-from bayesbandit.core.predictor import Predictor
 from bayesbandit.core.protocols import Problem, Scalar
-from bayesbandit.model.base import Sampling, SiteDraws, no_snapshot
+from bayesbandit.model.base import Sampling, no_snapshot
 from bayesbandit.posterior.arm_sets import ArmSets
 from bayesbandit.posterior.loss import Loss
-from bayesbandit.posterior.target import Whitening
+from bayesbandit.posterior.target import Sites, Whitening
 from bayesbandit.samplers.auto import Auto, SamplerChoice, sampler_for
 from bayesbandit.samplers.nuts import AdaptiveNUTS
 from bayesbandit.samplers.population import Population
@@ -74,6 +78,15 @@ class RowsBelief(NamedTuple):
             sets=moved(self.sets, fresh.sets),
             whitening=whitening,
         )
+
+
+class _Observing(NamedTuple):
+    function: Function
+    units: Units
+
+    def observed(self, sites: Sites, row: Rows) -> dict[str, Any]:
+        own = take(sites, row.chosen) if self.function.has_copies else sites
+        return observed_site(trace_at(self.function.model(take(row, None), self.units), dict(own)))
 
 
 class Regression(NumPyroModel):
@@ -183,10 +196,20 @@ class Regression(NumPyroModel):
             return Sampling(AdaptiveNUTS(choice.steps), self.target(belief, loss))
         return super().posterior_sampling(belief, loss, choice)
 
-    def predictor(self, belief: RowsBelief, loss: Loss, draws: int, key: PRNGKeyArray) -> Predictor:
-        if belief.rows.added and not self._is_large(belief.function):
-            belief = self.refitted_to_answer(belief, loss)
-        return super().predictor(belief, loss, draws, key)
+    def untempered(self, belief: RowsBelief, loss: Loss) -> tuple[RowsBelief, Loss]:
+        is_large = self._is_large(belief.function)
+        return (belief, loss.untempered) if is_large else super().untempered(belief, loss)
+
+    def raw_prior_draw(self, belief: RowsBelief, loss: Loss, key: PRNGKeyArray) -> Array:
+        function = belief.function
+        keys = jax.random.split(key, function.problem.arms if function.has_copies else 1)
+        draws = jax.vmap(partial(flat_prior_draw, function.on_stand_in(1, belief.units)))(keys)
+        return draws.reshape(belief.whitening.centre.shape)
+
+    def outcomes(
+        self, belief: RowsBelief, loss: Loss, posterior: SiteDraws, past: Rows
+    ) -> Outcomes:
+        return outcomes_of(_Observing(belief.function, belief.units), posterior, past)
 
     def frozen(self, belief: RowsBelief, loss: Loss, draw: Callable[[], SiteDraws]) -> Frozen:
         raise no_snapshot(self)

@@ -20,7 +20,6 @@ from numpyro.infer.util import compute_log_probs
 
 from bayesbandit.adapter import observed as likelihood
 from bayesbandit.adapter import probes
-from bayesbandit.adapter.base import Rows
 from bayesbandit.adapter.latents import prior_trace, seeded, trace_at
 from bayesbandit.adapter.observed import by_row
 from bayesbandit.adapter.outline import (
@@ -37,6 +36,7 @@ from bayesbandit.core import compiled
 from bayesbandit.core.blocks import take
 from bayesbandit.core.checks import InputError
 from bayesbandit.core.draws import Dims
+from bayesbandit.core.observations import Rows
 from bayesbandit.posterior.target import TRACING, Sites
 
 _FEW_ROWS = 3

@@ -12,12 +12,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from bayesbandit.adapter.base import Rows
 from bayesbandit.adapter.regression_function import Function, Units
 from bayesbandit.adapter.regression_survey import dims, outline, survey
 from bayesbandit.core.blocks import take
 from bayesbandit.core.buffer import FirstRows
 from bayesbandit.core.draws import LabelledSites
+from bayesbandit.core.observations import Rows
 from bayesbandit.core.protocols import Offer, Scalar, Scores
 from bayesbandit.posterior.arm_sets import ArmSets, Page
 from bayesbandit.posterior.loss import clipped

@@ -1,30 +1,41 @@
 """From a policy's state to labelled ArviZ data."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 import xarray as xr
 from jaxtyping import PRNGKeyArray
 
-from bayesbandit.analysis import arviz
+from bayesbandit.analysis import arviz, pointwise
 from bayesbandit.analysis.arviz import BY_DRAW
-from bayesbandit.core import checks, memory
+from bayesbandit.analysis.lazy import lazy_dataset
+from bayesbandit.core import checks, compiled, memory
 from bayesbandit.core.blocks import take
+from bayesbandit.core.checks import InputError, SamplerError
 from bayesbandit.core.draws import Choices, Dims, Draws, DrawSettings, LabelledSites
+from bayesbandit.core.observations import Rows
 from bayesbandit.core.policy import require
+from bayesbandit.core.predictor import generator_of
 from bayesbandit.core.protocols import Problem
 
 _NOTE = (
     "These are fresh draws from the policy's posterior, not those that it played; "
-    "bb.diagnose(result) and bb.diagnose(agent) check those. Unless feel_good is 0 and "
-    "inverse_temperature is 1/(2 x the noise variance), they are colder than Bayes' rule or tilted "
-    "towards optimism, and give no credible intervals."
+    "bb.diagnose(result) and bb.diagnose(agent) check those. They may be colder than Bayes' rule "
+    "and tilted towards optimism. For credible intervals, use posterior(bayes=True)."
+)
+_BAYES_NOTE = (
+    "These are draws from the model's plain posterior, which the policy tempers and tilts to play."
 )
 _TRACE_NOTE = (
     "These are the draws that were played, each from its own round's posterior. They are no sample "
     "of one distribution."
 )
+QUANTILES = (0.05, 0.5, 0.95)
+"""Those of the plain posterior that a played one holds, for `plot_posterior`."""
+
 _BYTES_A_NUMBER = 3 * 8  # float64, with the copies made on the way to ArviZ
 _AXES_WITH_TASKS = 5  # chain, draw, task, block and feature
 _WEIGHTS = ("theta", "chance", "amount")  # the sites that hold weight vectors
@@ -49,28 +60,28 @@ class Past(NamedTuple):
         arms: The numbers of the arms that were played in the last rounds.
         rewards: What they paid.
         rounds: How many rounds there were in all.
+        rows: Gives the last rounds with their features.
         truth: What the world's `describe` gives, if it has that.
     """
 
     arms: Any
     rewards: Any
     rounds: int
+    rows: Callable[[], Rows]
     truth: xr.Dataset | None = None
 
 
-def request(
-    policy: Any, problem: Problem, draws: int, chains: int, warmup: int, sampler: Any
-) -> DrawSettings:
+def request(policy: Any, problem: Problem, given: DrawSettings) -> DrawSettings:
     """Check a call of `posterior()` before any work is done for it."""
     require(policy, "posterior")
-    draws = checks.integer("draws", draws)
-    chains = checks.integer("chains", chains)
-    warmup = checks.integer("warmup", warmup, least=0)
+    draws = checks.integer("draws", given.draws)
+    chains = checks.integer("chains", given.chains)
+    warmup = checks.integer("warmup", given.warmup, least=0)
     tasks = policy.traits.tasks or problem.tasks or 1
     problem = policy.mapped_problem(problem) or problem
     numbers = chains * (warmup + draws) * tasks * problem.blocks * problem.dim
     memory.require(_BYTES_A_NUMBER * numbers, "this posterior", "lower draws or chains")
-    return DrawSettings(draws, chains, warmup, sampler)
+    return DrawSettings(draws, chains, warmup, given.sampler, checks.flag("bayes", given.bayes))
 
 
 def sample(
@@ -83,21 +94,72 @@ def sample(
     key: PRNGKeyArray,
 ) -> Any:
     """Draw from the posterior of this state, and put the draws in ArviZ's groups."""
-    draws = policy.posterior(state, request, key)
+    rows = past.rows() if request.bayes else None
+    draws = policy.posterior(state, request._replace(past=rows), key)
     if policy.mapped_problem(problem):
         past = past._replace(truth=None)
-    problem, labels = _as_seen_by(policy, problem, labels)
-    coords = {"chain": np.arange(request.chains), "draw": np.arange(request.draws)}
-    posterior = _posterior(draws.sites, problem, labels, coords).assign_attrs(_attributes(draws))
-    if labels.tasks and policy.traits.tasks is None:  # the rest is only spare capacity
-        posterior = posterior.isel(task=slice(len(labels.tasks)), missing_dims="ignore")
+
+    def labelled(sites: dict[str, Any]) -> xr.Dataset:
+        chains, count = jax.tree.leaves(sites)[0].shape[:2]
+        coords = {"chain": np.arange(chains), "draw": np.arange(count)}
+        dataset = _posterior(sites, *_as_seen_by(policy, problem, labels), coords)
+        if labels.tasks and policy.traits.tasks is None:  # the rest is only spare capacity
+            dataset = dataset.isel(task=slice(len(labels.tasks)), missing_dims="ignore")
+        return dataset
+
+    posterior = labelled(draws.sites).assign_attrs(_attributes(draws, request.bayes))
+    stats = _sample_stats(draws.info, {dim: posterior[dim].values for dim in BY_DRAW})
     settings = {"inverse_temperature": draws.inverse_temperature, "feel_good": draws.feel_good}
-    return arviz.assemble(
-        posterior=posterior,
-        sample_stats=_sample_stats(draws.info, coords),
-        observed_data=_observed_data(past),
-        constant_data=xr.Dataset(settings | _true_values(past, posterior)),
-    )
+    constants = xr.Dataset(settings | _true_values(past, posterior))
+    groups = {"posterior": posterior, "sample_stats": stats}
+
+    if rows is None:
+        kept = jax.device_put(state, may_alias=False)  # an agent's next step would overwrite it
+        plain = request._replace(bayes=True, sampler=None)
+        constants["plain_quantiles"] = _plain_quantiles(
+            lambda: labelled(policy.posterior(kept, plain, key).sites), posterior
+        )
+        return arviz.assemble(**groups, observed_data=_observed_data(past), constant_data=constants)
+
+    groups |= pointwise.groups(draws, rows, seed=int(generator_of(key).integers(2**32)))
+    if draws.prior is not None:
+        groups["prior"] = labelled(draws.prior)
+    rewards = np.asarray(rows.rewards)
+    if draws.outcomes is not None and draws.outcomes.are_whole and (rewards % 1 == 0).all():
+        rewards = rewards.astype(int)  # ArviZ picks its plots by the type
+    groups["observed_data"] = xr.Dataset({"reward": ("round", rewards)}, {"round": rows.rounds})
+    played = _played(rows, problem, labels)
+    return arviz.assemble(**groups, constant_data=constants.assign(played.data_vars))
+
+
+def _plain_quantiles(draw: Callable[[], xr.Dataset], played: xr.Dataset) -> xr.DataArray:
+    """The weights' `QUANTILES` under Bayes' rule, drawn when first read; NaN if refused."""
+    one_draw = arviz.weights(played.isel(chain=[0], draw=[0])).isel(chain=0, draw=0, drop=True)
+
+    @cache
+    @compiled.entry_point
+    def quantiles() -> np.ndarray:
+        try:
+            values = arviz.weights(draw()).values
+        except (InputError, SamplerError):
+            return np.full((*one_draw.shape, len(QUANTILES)), np.nan)
+        return np.moveaxis(np.quantile(values, QUANTILES, axis=(0, 1)), 0, -1)
+
+    coords = {str(dim): one_draw[dim].values for dim in one_draw.dims} | {
+        "quantile": np.array(QUANTILES)
+    }
+    return lazy_dataset("values", coords, float, lambda places: quantiles()[..., places])["values"]
+
+
+def _played(rows: Rows, problem: Problem, labels: Labels) -> xr.Dataset:
+    """All that is known of the rounds but their rewards."""
+    played = {"features": (("round", "feature"), rows.played), "chosen": ("round", rows.chosen)}
+    if problem.tasks:
+        played["task_number"] = ("round", rows.tasks)
+    if (rows.weights != 1).any():
+        played["weight"] = ("round", rows.weights)
+    features = list(labels.features or range(problem.dim))
+    return xr.Dataset(played, {"round": rows.rounds, "feature": features})
 
 
 def trace(
@@ -195,14 +257,15 @@ def _task_labels(names: Sequence[Any] | None, count: int) -> list[Any]:
     return [str(name) for name in seen] + unseen
 
 
-def _attributes(draws: Draws) -> dict[str, Any]:
+def _attributes(draws: Draws, bayes: bool) -> dict[str, Any]:
     return {
         "sampler": draws.sampler,
         "inverse_temperature": draws.inverse_temperature,
         "feel_good": draws.feel_good,
         "seconds": draws.seconds,
         "adjusted": int(draws.adjusted),  # NetCDF has no booleans
-        "note": _NOTE,
+        "bayes": int(bayes),
+        "note": _BAYES_NOTE if bayes else _NOTE,
     }
 
 

@@ -1,8 +1,12 @@
 """Checks of users' input. Each returns the value in its working type, or raises `InputError`."""
 
 import difflib
+import inspect
+import itertools
 import math
 import numbers
+import traceback
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -16,6 +20,15 @@ _SMALL = 4096
 _ALIGNMENT = 64  # bytes
 _MOST_LISTED = 20
 SEEDS = 2**63  # a seed is below this
+
+
+def warn(message: str) -> None:
+    """Warn at the line from which the user called the library."""
+    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    own = itertools.takewhile(
+        lambda frame: frame.f_globals["__name__"].startswith("bayesbandit."), frames
+    )
+    warnings.warn(message, stacklevel=len(list(own)) + 1)
 
 
 class InputError(ValueError):

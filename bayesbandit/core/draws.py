@@ -7,6 +7,8 @@ import jax
 import numpy as np
 from jaxtyping import Array
 
+from bayesbandit.core.observations import Rows
+from bayesbandit.core.outcomes import Outcomes
 from bayesbandit.core.protocols import Info
 
 REFERENCE_DRAWS = 16
@@ -47,12 +49,16 @@ class DrawSettings(NamedTuple):
         chains: The number of chains.
         warmup: The draws that each chain makes before those.
         sampler: What the user gave as `sampler=`; None for the policy's own.
+        bayes: Whether to draw from the plain posterior, which is neither tempered nor tilted.
+        past: The played rounds, on the host, if the prior and the `Outcomes` are wanted too.
     """
 
     draws: int
     chains: int
     warmup: int
     sampler: Any
+    bayes: bool = False
+    past: Rows | None = None
 
 
 class Draws(NamedTuple):
@@ -67,6 +73,8 @@ class Draws(NamedTuple):
         inverse_temperature: The β in force.
         feel_good: The λ in force.
         seconds: The time that sampling took, without compilation.
+        prior: Draws from the prior, as one chain, if they were asked for and the model has them.
+        outcomes: Likewise, the distribution of the past rewards.
     """
 
     sites: dict[str, Array]
@@ -76,14 +84,13 @@ class Draws(NamedTuple):
     inverse_temperature: float
     feel_good: float
     seconds: float
+    prior: dict[str, Array] | None = None
+    outcomes: Outcomes | None = None
 
     @classmethod
-    def by_task(cls, tasks: "Sequence[Draws]") -> "Draws":
+    def by_task(cls, tasks: "Sequence[Draws]", past: Rows | None) -> "Draws":
         """Join independent draws for each task. The reports, β and λ are means over tasks."""
         first = tasks[0]
-        sites = {name: np.stack([each.sites[name] for each in tasks], 2) for name in first.sites}
-        dims = {name: ("task", *axes) for name, axes in getattr(first.sites, "dims", {}).items()}
-        dims |= {name: ("task",) for name in sites if np.ndim(first.sites[name]) == 2}
 
         def joined(name: str) -> Any:
             values = np.stack([each.info[name] for each in tasks])
@@ -92,14 +99,24 @@ class Draws(NamedTuple):
             return values.sum(0) if name in ("lp", "energy") else values.mean(0)
 
         return cls(
-            sites=LabelledSites(sites, dims),
+            sites=_stacked_by_task([each.sites for each in tasks]),
             info={name: joined(name) for name in first.info if all(name in t.info for t in tasks)},
             sampler=first.sampler,
             adjusted=all(each.adjusted for each in tasks),
             inverse_temperature=float(np.mean([each.inverse_temperature for each in tasks])),
             feel_good=float(np.mean([each.feel_good for each in tasks])),
             seconds=sum(each.seconds for each in tasks),
+            prior=first.prior and _stacked_by_task([each.prior for each in tasks]),
+            outcomes=past and Outcomes.by_task([each.outcomes for each in tasks], past.tasks),
         )
+
+
+def _stacked_by_task(tasks: Sequence[Any]) -> LabelledSites:
+    first = tasks[0]
+    sites = {name: np.stack([each[name] for each in tasks], 2) for name in first}
+    dims = {name: ("task", *axes) for name, axes in getattr(first, "dims", {}).items()}
+    dims |= {name: ("task",) for name in sites if np.ndim(first[name]) == 2}
+    return LabelledSites(sites, dims)
 
 
 class Choices(NamedTuple):

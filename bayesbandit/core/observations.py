@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from bayesbandit.core.ball import BallOffer
+from bayesbandit.core.blocks import take
 from bayesbandit.core.growth import renumbered
 from bayesbandit.core.protocols import Arm, Offer, Problem, Scalar
 
@@ -38,6 +39,62 @@ class Row(NamedTuple):
         """Renumber the named arms of several rows. The rows of other arms get no weight."""
         blocks = renumbered(self.block, kept)
         return self._replace(block=blocks.clip(0), weight=np.where(blocks >= 0, self.weight, 0))
+
+
+class Rows(NamedTuple):
+    """Played rounds without their offers, as a likelihood or a user's function needs them.
+
+    Attributes:
+        played: The played arm's features, or for named arms the context.
+        chosen: The played arm's number.
+        rewards: What it paid.
+        weights: The number of rounds that each counts as.
+        tasks: The number of its task, or zero.
+        rounds: The number of rounds that came before it.
+    """
+
+    played: Float[Array, "*rows dim"]
+    chosen: Int[Array, "*rows"]
+    rewards: Float[Array, "*rows"]
+    weights: Float[Array, "*rows"]
+    tasks: Int[Array, "*rows"]
+    rounds: Int[Array, "*rows"]
+
+    @classmethod
+    def of(cls, played: Any, chosen: Any, rewards: Any) -> Self:
+        """Rows of weight 1, all of the first task and the first round."""
+        zeros = chosen * 0
+        return cls(played, chosen, rewards, zeros + 1.0, zeros, zeros)
+
+    @classmethod
+    def empty(cls, rows: int, dim: int) -> Self:
+        return cls.of(jnp.zeros((rows, dim)), jnp.zeros(rows, int), jnp.zeros(rows))
+
+    def of_task(self, task: int) -> "Rows":
+        """One task's rows, as a policy that has only that task knows them. It runs on the host."""
+        own = take(self, self.tasks == task)
+        return own._replace(tasks=0 * own.tasks, rounds=np.arange(len(own.tasks)))  # type: ignore[arg-type]
+
+    def are_real(self, count: Array) -> Array:
+        """Marks the first `count` rows that have not been taken back."""
+        has_weight = self.weights > 0
+        return has_weight & (jnp.cumsum(has_weight) <= count)
+
+    def padded_with_copies(self, count: Array) -> "Rows":
+        """Put the first row in place of the zeros after `count` rows, or ones and a half if none.
+
+        A mask hides a row's value, but not the NaN that a root or a logarithm of zero puts into the
+        gradient.
+        """
+        is_real = self.are_real(count)
+        first = is_real.argmax()
+        played = jnp.where(is_real[first], self.played[first], 1)
+        reward = jnp.where(is_real[first], self.rewards[first], 0.5)
+        return self._replace(
+            played=jnp.where(is_real[:, None], self.played, played[None]),
+            chosen=jnp.where(is_real, self.chosen, self.chosen[first]),
+            rewards=jnp.where(is_real, self.rewards, reward),
+        )
 
 
 class Observation(NamedTuple):

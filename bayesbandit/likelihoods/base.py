@@ -13,8 +13,11 @@ from bayesbandit.core import compiled
 from bayesbandit.core.checks import InputError
 from bayesbandit.core.component import Component
 from bayesbandit.core.observations import Correction, Observation, Weight
+from bayesbandit.core.policy import Traits
 from bayesbandit.core.protocols import Problem, Scalar
+from bayesbandit.likelihoods.densities import Density, Fitted, gaussian
 from bayesbandit.likelihoods.readout import PartFit, Readout
+from bayesbandit.likelihoods.tabulated import tabulated
 from bayesbandit.linear import ridge
 from bayesbandit.linear.ridge import Penalty
 from bayesbandit.linear.spreads import LOG_ODDS
@@ -54,6 +57,10 @@ class RewardDistribution(Component):
     @abc.abstractmethod
     def readout(self, totals: Any, fits: tuple[PartFit, ...]) -> Readout:
         """How weights give rewards, after the rounds so far."""
+
+    @abc.abstractmethod
+    def density(self, totals: Any, fitted: Fitted) -> Density:
+        """The whole distribution of a reward, for `posterior(bayes=True)`. It runs on the host."""
 
 
 class Likelihood(RewardDistribution):
@@ -222,6 +229,11 @@ class Likelihood(RewardDistribution):
         slope = jax.grad(self.mean)(self.level(statistics))
         variance = noise * slope**2 / self.information(statistics)
         return Readout(self, variance, slope, self.ceiling(statistics), (noise,))
+
+    def density(self, totals: Any, fitted: Fitted) -> Density:
+        if self.is_quadratic:
+            return gaussian(fitted)
+        return tabulated(self.log_prob, Traits.of(self).reward_range, fitted)
 
 
 def _bisect(is_above: Any, reach: Any, halvings: int) -> Scalar:

@@ -1,6 +1,6 @@
 """The likelihoods of any numbers, of clicks and of counts."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +9,9 @@ from jaxtyping import Array
 
 from bayesbandit.core import checks
 from bayesbandit.core.protocols import Scalar
+from bayesbandit.likelihoods import densities
 from bayesbandit.likelihoods.base import WIDEST_SPREAD, Likelihood
+from bayesbandit.likelihoods.densities import Density, Fitted
 from bayesbandit.linear import ridge
 from bayesbandit.linear.ridge import Penalty
 from bayesbandit.linear.spreads import TYPICAL_SHARE
@@ -94,6 +96,9 @@ class Bernoulli(Likelihood):
         rate = self.mean(self.level(statistics))
         return rate * (1 - rate)
 
+    def density(self, totals: Any, fitted: Fitted) -> Density:
+        return densities.clicks(fitted)
+
 
 class Poisson(Likelihood):
     """Counts whose mean is exp(a·θ).
@@ -117,3 +122,6 @@ class Poisson(Likelihood):
 
     def spread(self, statistics: Statistics) -> float:
         return WIDEST_SPREAD
+
+    def density(self, totals: Any, fitted: Fitted) -> Density:
+        return densities.counts(fitted)

@@ -41,7 +41,7 @@ class Readout(eqx.Module):
         noises: The `noise` of each part's fit.
     """
 
-    site_of_first_part: ClassVar[str] = "theta"
+    sites_of_parts: ClassVar[tuple[str, ...]] = ("theta",)
 
     likelihood: Any
     variance: Scalar

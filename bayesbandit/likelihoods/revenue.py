@@ -14,7 +14,9 @@ from bayesbandit.core.frozen import ChanceTimesAmount, Frozen, Weights
 from bayesbandit.core.observations import Correction, Observation
 from bayesbandit.core.predictor import Predictor, ScoreDraws
 from bayesbandit.core.protocols import Offer, Problem, Scalar, Scores, Theta
+from bayesbandit.likelihoods import densities
 from bayesbandit.likelihoods.base import Likelihood, RewardDistribution
+from bayesbandit.likelihoods.densities import Density, Fitted
 from bayesbandit.likelihoods.families import Bernoulli, Normal
 from bayesbandit.likelihoods.readout import AllWeights, PartFit, Readout
 from bayesbandit.linear.moments import Moments
@@ -117,6 +119,9 @@ class Revenue(RewardDistribution):
             offsets=Offsets.of(amounts, totals),
         )
 
+    def density(self, totals: Takings, fitted: Fitted) -> Density:
+        return densities.revenue(fitted, float(totals.unit))
+
 
 class Offsets(NamedTuple):
     """What must be added to each block's mean log amount to give the log of its mean amount.
@@ -180,7 +185,7 @@ class RevenueReadout(Readout):
         offsets: From log amounts to mean amounts.
     """
 
-    site_of_first_part: ClassVar[str] = "chance"
+    sites_of_parts: ClassVar[tuple[str, ...]] = ("chance", "amount")
 
     miss_rate: Scalar
     offsets: Offsets
@@ -205,11 +210,11 @@ class RevenueReadout(Readout):
     def predictor(self, draws: dict[str, Any], generator: np.random.Generator) -> Predictor:
         if self.slope <= 0:
             raise InputError("no round has paid yet, so revenue has no unit to be predicted in")
-        chance, amount = (ScoreDraws(np.moveaxis(draws[n], 0, -1)) for n in ("chance", "amount"))
+        chance, amount = (ScoreDraws(np.moveaxis(draws[n], 0, -1)) for n in self.sites_of_parts)
         offsets = self.offsets.draws(len(draws["amount"]), generator)
         return lambda offers: expit(chance(offers)) * np.exp(amount(offers) + offsets)
 
     def frozen(self, draws: dict[str, Any]) -> Frozen:
-        chance, amount = (Weights(np.array(draws[name])) for name in ("chance", "amount"))
+        chance, amount = (Weights(np.array(draws[name])) for name in self.sites_of_parts)
         offsets = np.asarray(self.offsets.halves + self.offsets.common)
         return ChanceTimesAmount(chance, amount, offsets)

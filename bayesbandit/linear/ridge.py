@@ -136,9 +136,22 @@ class Ridge(NamedTuple):
     def noise_variance(self) -> Scalar:
         return noise_variance(self.residual, self.statistics)
 
+    @property
+    def overfit(self) -> Scalar:
+        """`noise_variance` over an estimate that allows for the weights fitted, and at most 1."""
+        sums = self.statistics
+        freedom = sums.rounds - jnp.vdot(self.root, sums.gram @ self.root)
+        ratio = self.noise_variance * freedom / sums.squared_error(self.mean)
+        return jnp.where((ratio > 0) & (ratio < 1), ratio, 1)
+
     def widths(self, offer: Offer) -> Float[Array, " arms"]:
         """‖a‖ in the norm of V⁻¹, for each arm."""
         return offer.widths(self.root)
+
+    def before_data(self) -> "Ridge":
+        """The regression with the mean and the root that its penalty alone gives."""
+        mean, root = _without_data(self.penalty, len(self.mean))
+        return self._replace(mean=mean, root=root)
 
     def moved_into(self, fresh: "Ridge") -> "Ridge":
         """Grow to more blocks, which start from the penalty now in force."""

@@ -22,6 +22,7 @@ import pandas as pd
 from bayesbandit.analysis.play_diagnosis import PlayDiagnosis
 from bayesbandit.core import checks, compiled, files
 from bayesbandit.core.checks import InputError, SamplerError
+from bayesbandit.core.draws import DrawSettings
 from bayesbandit.core.files import PathLike, PathOrFile
 from bayesbandit.core.policy import as_policy, own_policy, require
 from bayesbandit.core.protocols import Policy
@@ -528,6 +529,7 @@ class Agent:
     def posterior(
         self,
         *,
+        bayes: bool = False,
         draws: int = 1000,
         chains: int = 4,
         warmup: int = 300,
@@ -536,17 +538,20 @@ class Agent:
     ) -> Any:
         """Draws from the policy's current posterior, as ArviZ data. Its own chain is left alone.
 
-        It is the one that the policy plays on, which may be tempered and tilted. `predict` says
-        which arm is best, and how sure that is.
+        By default it is the one that the policy plays on, which may be tempered and tilted.
+        `predict` says which arm is best, and how sure that is.
 
         Args:
+            bayes: Whether to give the model's plain posterior instead, with the prior, the log
+                likelihood and the predictive draws that `az.loo` and ArviZ's checks need.
             draws: The draws kept from each chain.
             chains: The number of chains, which start far apart.
             warmup: The draws that each chain first spends on finding its step size.
             sampler: Another sampler than the policy's own.
             seed: Another seed than the agent's.
         """
-        return inspection.posterior(self._state, draws, chains, warmup, sampler, seed)
+        given = DrawSettings(draws, chains, warmup, sampler, bayes)
+        return inspection.posterior(self._state, given, seed)
 
     @_exclusive
     def trace(self) -> Any:

@@ -15,23 +15,23 @@ from bayesbandit.core.checks import InputError, SamplerError
 from bayesbandit.core.component import Component
 from bayesbandit.core.draws import REFERENCE_DRAWS
 from bayesbandit.core.frozen import ByTask, Frozen, Weights, WithLevels
-from bayesbandit.core.observations import Correction, Observation
+from bayesbandit.core.observations import Correction, Observation, Rows
+from bayesbandit.core.outcomes import Outcomes, SiteDraws, linear_scores
 from bayesbandit.core.policy import SupportCheck, Traits
 from bayesbandit.core.predictor import Predictor, generator_of, no_rewards, within
 from bayesbandit.core.protocols import Offer, Problem, Scalar
+from bayesbandit.likelihoods import densities
 from bayesbandit.linear.fast_path import FastPathRule
 from bayesbandit.linear.kinds import are_clicks
 from bayesbandit.linear.statistics import Statistics
 from bayesbandit.linear.traffic.timeline import Briefing
 from bayesbandit.posterior.loss import Loss
+from bayesbandit.posterior.target import Sites
 from bayesbandit.samplers.auto import Auto, SamplerChoice, sampler_for
 
 _CHAINS = 4
 _WARMUP = 300
 _ROUNDS_AT_ONCE = 16  # a fixed number, so that scoring compiles once
-
-SiteDraws = dict[str, np.ndarray]
-"""The values of a target's sites, with a first axis over draws."""
 
 
 class Sampling(NamedTuple):
@@ -113,18 +113,38 @@ class Model(Component):
         target = self.target(belief, loss)
         return Sampling(sampler_for(choice, type(target), online=False), target)
 
-    def predictor(self, belief: Any, loss: Loss, draws: int, key: PRNGKeyArray) -> Predictor:
-        """Draws of the expected rewards under Bayes' rule, for `predict`. It runs on the host.
+    def untempered(self, belief: Any, loss: Loss) -> tuple[Any, Loss]:
+        """The belief and the loss whose target is the plain posterior, by Bayes' rule.
 
-        This takes the scores of the target of `loss.untempered`, which is right if they are
-        expected rewards and the belief keeps no trace of the β and λ that were played with.
+        By default the belief stays as it is, which is right if it keeps no trace of the β and λ
+        that were played with. It runs on the host.
         """
-        _, lambda_ = self.temperatures(belief, loss.untempered)
+        _, lambda_ = temperatures_of(self, belief, loss.untempered)
         if lambda_ != 0:
             raise InputError(
                 f"{self!r} has no untempered posterior: it keeps its feel-good term at λ = 0"
             )
-        sampling = self.posterior_sampling(belief, loss.untempered, Auto())
+        return belief, loss.untempered
+
+    def prior_sites(self, belief: Any, loss: Loss, key: PRNGKeyArray) -> Sites | None:
+        """One draw of the target's sites from the prior, or None if it cannot make one."""
+        return None
+
+    def outcomes(
+        self, belief: Any, loss: Loss, posterior: SiteDraws, past: Rows
+    ) -> Outcomes | None:
+        """How the past rewards are distributed under draws of the sites, if those can tell.
+
+        It runs on the host, and is given the draws from the plain posterior.
+        """
+        return None
+
+    def predictor(self, belief: Any, loss: Loss, draws: int, key: PRNGKeyArray) -> Predictor:
+        """Draws of the expected rewards under Bayes' rule, for `predict`. It runs on the host.
+
+        This takes the scores of the plain posterior, which is right if they are expected rewards.
+        """
+        sampling = self.posterior_sampling(*self.untempered(belief, loss), Auto())
         sampling.sampler.check(sampling.target)
         return partial(_score_draws, sampling.target, positions(sampling, draws, key))
 
@@ -168,6 +188,21 @@ class Model(Component):
     @property
     def traits(self) -> Traits:
         return Traits.of(self)
+
+
+@compiled.jit
+def temperatures_of(model: Model, belief: Any, loss: Loss) -> tuple[Scalar, Scalar]:
+    """The β and λ in force, by one compiled call."""
+    return model.temperatures(belief, loss)
+
+
+def gaussian_outcomes(posterior: SiteDraws, past: Rows) -> Outcomes:
+    """The `Outcomes` of the squared error, where the site "theta" gives the scores."""
+
+    def scores(sites: SiteDraws, rows: Rows) -> list[np.ndarray]:
+        return [linear_scores(sites["theta"], rows)]
+
+    return densities.outcomes_of(densities.gaussian, scores, posterior, past)
 
 
 def require_tasks(prior: str, tasks: int, problem: Problem) -> None:

@@ -1,6 +1,8 @@
 """A prior joined with a likelihood. Every ability of such a model is written once, here."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -12,10 +14,12 @@ from bayesbandit.core import compiled
 from bayesbandit.core.blocks import take
 from bayesbandit.core.frozen import Frozen
 from bayesbandit.core.growth import with_only_arms
-from bayesbandit.core.observations import Correction, Observation
+from bayesbandit.core.observations import Correction, Observation, Rows
+from bayesbandit.core.outcomes import Outcomes, SiteDraws, linear_scores
 from bayesbandit.core.policy import Traits
 from bayesbandit.core.predictor import Predictor, generator_of, no_rewards
 from bayesbandit.core.protocols import Offer, Problem, Scalar
+from bayesbandit.likelihoods import densities
 from bayesbandit.likelihoods.base import Likelihood, RewardDistribution
 from bayesbandit.linear.fast_path import FastPathRule
 from bayesbandit.linear.pooling.rewards import pooled, weights_at_noise, weights_of_numbers
@@ -24,7 +28,6 @@ from bayesbandit.model.base import (
     Model,
     OwnLevels,
     Sampling,
-    SiteDraws,
     frozen_by_task,
     in_range,
     positions,
@@ -32,7 +35,8 @@ from bayesbandit.model.base import (
 from bayesbandit.model.laplace import Laplace
 from bayesbandit.model.prior import Learnt, Part, Prior, is_squared_error
 from bayesbandit.posterior.arm_sets import ArmSets
-from bayesbandit.posterior.loss import Loss
+from bayesbandit.posterior.loss import BAYES, Loss
+from bayesbandit.posterior.target import Sites
 from bayesbandit.samplers.auto import SamplerChoice
 
 _REFITS_TO_ANSWER = 3  # a learnt prior and the expansion of a likelihood settle on each other
@@ -139,7 +143,29 @@ class LinearModel(Model):
         return self.prior.sampling(self.learnt(belief, loss), choice)
 
     def posterior_sampling(self, belief: Belief, loss: Loss, choice: SamplerChoice) -> Sampling:
-        return self.prior.posterior_sampling(self.learnt(belief, loss), choice)
+        return self.prior.posterior_sampling(_learnt(self, belief, loss), choice)
+
+    def untempered(self, belief: Belief, loss: Loss) -> tuple[Belief, Loss]:
+        self.prior.require_untempered(self._plain_parts(belief, loss)[0])
+        return _untempered(self, belief, loss.untempered)
+
+    def prior_sites(self, belief: Belief, loss: Loss, key: PRNGKeyArray) -> Sites:
+        learnt = self.learnt(belief, loss)
+        return learnt.readout.sites(self.prior.draw(learnt, key))
+
+    def outcomes(
+        self, belief: Belief, loss: Loss, posterior: SiteDraws, past: Rows
+    ) -> Outcomes | None:
+        if self.traits.follows_time:
+            return None
+        names = _learnt(self, belief, loss).readout.sites_of_parts
+
+        def scores(sites: SiteDraws, rows: Rows) -> list[np.ndarray]:
+            present = (linear_scores(sites[name], rows) for name in names)
+            return [self.prior.as_played(belief.fit, rows, each) for each in present]
+
+        density_for = partial(self.likelihood.density, belief.totals)
+        return densities.outcomes_of(density_for, scores, posterior, past)
 
     def predictor(self, belief: Belief, loss: Loss, draws: int, key: PRNGKeyArray) -> Predictor:
         """The posterior that it plays on, at the temperature of Bayes' rule and without the tilt.
@@ -153,15 +179,14 @@ class LinearModel(Model):
         if self.states_no_model():
             return pooled(statistics, draws, generator_of(key))
 
-        self.prior.require_untempered(self._plain_parts(belief, loss)[0])
-        learnt = _refitted(self, belief, loss.untempered)
+        learnt = _learnt(self, *self.untempered(belief, loss))
         if self.prior.states_nothing:
             sites = _pooled_sites(learnt, draws, generator_of(key))
         else:
             sampling = self.prior.untempered_sampling(learnt)
             sites = jax.device_get(_sites(sampling.target, positions(sampling, draws, key)))
         if isinstance(learnt.fits[0], Laplace) and not self.traits.uses_tasks:
-            name = learnt.readout.site_of_first_part
+            name = learnt.readout.sites_of_parts[0]
             sites[name] = np.asarray(
                 _unskewed(learnt.parts[0].likelihood, learnt.fits[0], sites[name])
             )
@@ -174,7 +199,7 @@ class LinearModel(Model):
         return in_range(predictor, statistics) if learnt.is_squared_error else predictor
 
     def frozen(self, belief: Belief, loss: Loss, draw: Callable[[], SiteDraws]) -> Frozen:
-        return frozen_by_task(_readout(self, belief, loss).frozen, draw(), self.traits)
+        return frozen_by_task(_learnt(self, belief, loss).readout.frozen, draw(), self.traits)
 
     def fast_path_rule(
         self, belief: Belief, loss: Loss, problem: Problem, keys: PRNGKeyArray
@@ -238,12 +263,17 @@ def _pooled_sites(learnt: Learnt, draws: int, generator: np.random.Generator) ->
 
 
 @compiled.jit
-def _refitted(model: LinearModel, belief: Belief, loss: Loss) -> Learnt:
-    """What has been learnt, with every fit brought up to date under this loss."""
-    belief = jax.lax.fori_loop(
-        0, _REFITS_TO_ANSWER, lambda _, old: model.refitted(old, loss), belief
-    )
-    return model.learnt(belief, loss)
+def _untempered(model: LinearModel, belief: Belief, loss: Loss) -> tuple[Belief, Loss]:
+    """The belief with every fit brought up to date under Bayes' rule, and the loss of that rule."""
+    parts = model.learnt(belief, loss).parts
+    belief = belief.with_fits(tuple(map(model.prior.plain, parts, belief.fits)))
+    if parts[0].is_squared_error:
+        loss = replace(loss, coldness=BAYES * model.prior.overfit(parts[0], belief.fit))
+
+    def refit(_: int, old: Belief) -> Belief:
+        return model.refitted(old, loss)
+
+    return jax.lax.fori_loop(0, _REFITS_TO_ANSWER, refit, belief), loss
 
 
 @compiled.jit
@@ -252,8 +282,8 @@ def _unskewed(likelihood: Likelihood, fit: Laplace, draws: Array) -> Array:
 
 
 @compiled.jit
-def _readout(model: LinearModel, belief: Belief, loss: Loss) -> Any:
-    return model.learnt(belief, loss).readout
+def _learnt(model: LinearModel, belief: Belief, loss: Loss) -> Learnt:
+    return model.learnt(belief, loss)
 
 
 @compiled.jit

@@ -3,18 +3,21 @@
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 import numpyro.distributions as dist
-from jaxtyping import Array, Bool
+from jaxtyping import Array, Bool, PRNGKeyArray
 
+from bayesbandit.core import compiled
 from bayesbandit.core.checks import InputError
 from bayesbandit.core.component import Component
 from bayesbandit.core.draws import REFERENCE_DRAWS
-from bayesbandit.core.observations import Correction, Observation
+from bayesbandit.core.observations import Correction, Observation, Rows
 from bayesbandit.core.protocols import Problem, Scalar
 from bayesbandit.likelihoods import Likelihood
 from bayesbandit.likelihoods.base import RewardDistribution
-from bayesbandit.likelihoods.readout import PartFit, Readout
+from bayesbandit.likelihoods.readout import AllWeights, PartFit, Readout
 from bayesbandit.linear import ridge
 from bayesbandit.linear.fast_path import FastPathRule, Size
 from bayesbandit.linear.ridge import Penalty, Ridge
@@ -258,7 +261,7 @@ class Prior(Component):
 
     def posterior_sampling(self, learnt: Learnt, choice: SamplerChoice) -> Sampling:
         """How `posterior()` draws. It runs on the host."""
-        target = self.target(learnt)
+        target = target_of(self, learnt)
         sampler = sampler_for(exact_if_possible(choice, learnt), type(target), online=False)
         return Sampling(sampler, target)
 
@@ -268,6 +271,26 @@ class Prior(Component):
 
     def require_untempered(self, part: Part) -> None:
         """Refuse `predict` if the fit itself was tempered or tilted."""
+
+    def plain(self, part: Part, fit: Any) -> Any:
+        """The fit without any short cuts that suit only play, for the plain posterior."""
+        return fit
+
+    def overfit(self, part: Part, fit: Any) -> Scalar | float:
+        """The `overfit` of the regression whose estimate of the noise decides β."""
+        sums = fit.statistics
+        own = ridge.solve(sums, part.likelihood.penalty(sums)) if self.is_given else ridge_of(fit)
+        return own.overfit
+
+    def as_played(self, fit: Any, rows: Rows, scores: np.ndarray) -> np.ndarray:
+        """The scores that past rows had, given those under the weights of a `plain` fit."""
+        return scores
+
+    def draw(self, learnt: Learnt, key: PRNGKeyArray) -> AllWeights:
+        """Weights from the prior, with any scale or shared weights that the data gave it."""
+        fits = tuple(ridge_of(fit).before_data() for fit in learnt.fits)
+        target = self._tilted(learnt._replace(fits=fits))
+        return target.weights(jax.random.normal(key, target.shape))
 
     def reference_sampler(self, likelihood: RewardDistribution) -> SamplerChoice:
         """The sampler whose draws `diagnose` holds the played ones against."""
@@ -303,6 +326,12 @@ class Prior(Component):
         beta, lambda_ = self.temperatures(learnt)
         optimism = learnt.optimism(ridges[0].penalty, active=lambda_ != 0)
         return tilted(parts, readout, (beta, lambda_), readout.variance, optimism, fits)
+
+
+@compiled.jit
+def target_of(prior: Prior, learnt: Learnt) -> Any:
+    """The prior's `target`, by one compiled call."""
+    return prior.target(learnt)
 
 
 def is_squared_error(likelihood: RewardDistribution) -> bool:

@@ -1,22 +1,24 @@
 """Linear Thompson sampling."""
 
 import time
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Float, PRNGKeyArray
 
-from bayesbandit.core import checks
+from bayesbandit.core import checks, compiled
 from bayesbandit.core.draws import Draws, DrawSettings
 from bayesbandit.core.frozen import Frozen, Weights
+from bayesbandit.core.predictor import generator_of
 from bayesbandit.core.protocols import Info, Offer, Problem, Scalar, Scores
 from bayesbandit.linear.fast_path import FastPathRule, Size
 from bayesbandit.linear.ridge import Ridge, times
+from bayesbandit.model.base import gaussian_outcomes
 from bayesbandit.policies.regression import RidgePolicy
 
-_Whitened = Float[Array, "chains draws blocks dim"]
+_Whitened = Float[np.ndarray, "chains draws blocks dim"]
 
 
 class LinTS(RidgePolicy):
@@ -63,20 +65,22 @@ class LinTS(RidgePolicy):
                 "LinTS draws exactly and takes no sampler; use FGTS(feel_good=0) to try one"
             )
         began = time.perf_counter()
-        scale = self._scale(fit)
-        shape = (request.chains, request.draws, *fit.mean.shape)
-        whitened, momentum = jax.random.normal(key, (2, *shape))
-        deviations = jnp.einsum("bij,cdbj->cdbi", fit.root, whitened)
-        theta = fit.mean[None, None] + scale * deviations
-        return Draws(
-            sites={"theta": theta},
-            info=_sample_stats(whitened, momentum),
-            sampler="Exact()",
-            adjusted=True,
-            inverse_temperature=float(0.5 / jnp.square(scale)),
-            feel_good=0.0,
-            seconds=time.perf_counter() - began,
+        generator = generator_of(key)
+        mean, root, (in_play, noise) = jax.device_get((fit.mean, fit.root, _scales(self, fit)))
+        scale = noise if request.bayes else in_play
+        whitened, momentum = generator.normal(size=(2, request.chains, request.draws, *mean.shape))
+        theta = mean + scale * np.einsum("bij,cdbj->cdbi", root, whitened, optimize=True)
+        info, beta = _sample_stats(whitened, momentum), 0.5 / scale**2 if scale else np.inf
+        draws = Draws(
+            {"theta": theta}, info, "Exact()", True, float(beta), 0.0, time.perf_counter() - began
         )
+        if request.past is None:
+            return draws
+
+        centre, ridge = jax.device_get((fit.penalty.centre, fit.penalty.ridge))
+        prior = centre + noise * ridge**-0.5 * generator.normal(size=theta[:1].shape)
+        outcomes = gaussian_outcomes({"theta": np.concatenate(theta)}, request.past)
+        return draws._replace(prior={"theta": prior}, outcomes=outcomes)
 
     def fast_path_rule(self, fit: Ridge, problem: Problem, keys: PRNGKeyArray) -> FastPathRule:
         whitened = jax.vmap(lambda key: jax.random.normal(key, fit.mean.shape))(keys)
@@ -92,9 +96,15 @@ class LinTS(RidgePolicy):
         return jnp.sqrt(fit.noise_variance) if self.scale is None else self.scale
 
 
-def _sample_stats(whitened: _Whitened, momentum: _Whitened) -> Info:
+@compiled.jit
+def _scales(policy: LinTS, fit: Ridge) -> tuple[Scalar | float, Scalar]:
+    """The scale of play, and that of Bayes' rule."""
+    return policy._scale(fit), jnp.sqrt(fit.noise_variance / fit.overfit)
+
+
+def _sample_stats(whitened: _Whitened, momentum: _Whitened) -> dict[str, Any]:
     """What ArviZ expects of a sampler. The momentum serves only to give an energy."""
     potential = (whitened**2).sum((-2, -1)) / 2
     kinetic = (momentum**2).sum((-2, -1)) / 2
-    diverging = jnp.zeros(potential.shape, bool)
+    diverging = np.zeros(potential.shape, bool)
     return {"lp": -potential, "energy": potential + kinetic, "diverging": diverging}

@@ -12,9 +12,10 @@ import numpy as np
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from bayesbandit.core import checks, compiled
-from bayesbandit.core.blocks import take
+from bayesbandit.core.blocks import padded_blocks, take
 from bayesbandit.core.buffer import Buffer, FirstRows
 from bayesbandit.core.checks import InputError
+from bayesbandit.core.draws import Draws, DrawSettings
 from bayesbandit.core.frozen import Frozen
 from bayesbandit.core.growth import shapes
 from bayesbandit.core.observations import Correction, Observation, Weight
@@ -28,6 +29,7 @@ from bayesbandit.model.laplace import Laplace
 from bayesbandit.policies.wrapper import Enclosing
 
 REFITS = (16, 64, 256, 1024)  # the rounds after which kernel features are learnt
+_ROWS_AT_ONCE = 256  # a fixed number, so that mapping past rows compiles once
 
 
 class FirstRounds(FirstRows):
@@ -194,6 +196,16 @@ class Nonlinear(Enclosing):
     def support_check(self, problem: Problem) -> SupportCheck:
         return super().support_check(self._sizes_inside(problem))
 
+    def posterior(self, state: State, request: DrawSettings, key: PRNGKeyArray) -> Draws:
+        if (past := request.past) is not None and len(past.played):
+            blocks = padded_blocks(len(past.played), _ROWS_AT_ONCE)
+            mapped = [
+                np.asarray(_mapped_rows(self, state, past.played[rows]))[:size]
+                for rows, size in blocks
+            ]
+            request = request._replace(past=past._replace(played=np.concatenate(mapped)))  # type: ignore[arg-type]
+        return super().posterior(state, request, key)
+
     def predictor(self, state: State, problem: Problem, draws: int, key: PRNGKeyArray) -> Predictor:
         inner = super().predictor(state, self._sizes_inside(problem), draws, key)
         mapped = jax.vmap(partial(self._mapped, state))
@@ -236,6 +248,11 @@ class Nonlinear(Enclosing):
                 problem, dim=kernel_features.count_for(self.size, problem.dim), is_mapped=True
             )
         return replace(problem, dim=_length_of(self.features, problem.dim))
+
+
+@compiled.jit
+def _mapped_rows(policy: Nonlinear, state: State, rows: Array) -> Array:
+    return policy._mapped(state, Offer(rows, jnp.ones(len(rows), bool))).features
 
 
 def _rebuilding_at(due: Scalar, needed: Bool[Array, ""], state: Any) -> Any:

@@ -137,12 +137,13 @@ class PerTask(Wrapper):
 
     def posterior(self, states: TaskStates, request: DrawSettings, key: PRNGKeyArray) -> Draws:
         """Each task's draws, along an axis of their own."""
-        return Draws.by_task(
-            [
-                self.policy.posterior(states.of(task), request, jax.random.fold_in(key, task))
-                for task in states.tasks
-            ]
-        )
+        past = request.past
+
+        def of_task(task: int) -> Draws:
+            own = request._replace(past=past and past.of_task(task))
+            return self.policy.posterior(states.of(task), own, jax.random.fold_in(key, task))  # type: ignore[no-any-return]
+
+        return Draws.by_task([of_task(task) for task in states.tasks], past)
 
     def predictor(
         self, states: TaskStates, problem: Problem, draws: int, key: PRNGKeyArray

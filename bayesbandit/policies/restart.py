@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Int, PRNGKeyArray
 
 from bayesbandit.core import checks, compiled
-from bayesbandit.core.draws import LabelledSites
+from bayesbandit.core.draws import Draws, DrawSettings, LabelledSites
 from bayesbandit.core.observations import Correction, Observation
 from bayesbandit.core.policy import Traits, as_policy, learn
 from bayesbandit.core.protocols import Arm, Info, Offer, Policy, Problem, Scalar, Scores
@@ -76,6 +76,11 @@ class Scheduled(Enclosing):
             return policy.corrected(inner, correction)
 
         return state._replace(inner=compiled.update_if(is_of_this_epoch, correct, state.inner))
+
+    def posterior(self, state: Epoch, request: DrawSettings, key: PRNGKeyArray) -> Draws:
+        """The weights of this epoch say nothing of the rewards of earlier ones."""
+        draws = super().posterior(state, request, key)
+        return draws._replace(outcomes=None) if state.start else draws
 
     def within(self, state: Epoch) -> Any:
         return as_policy("policy", self.policy.with_horizon(state.length))

@@ -9,25 +9,28 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from bayesbandit.core import compiled
+from bayesbandit.core.blocks import padded_blocks, take
 from bayesbandit.core.draws import Draws, DrawSettings
 from bayesbandit.core.frozen import Frozen
 from bayesbandit.core.growth import with_only_arms
 from bayesbandit.core.observations import Correction, Observation
+from bayesbandit.core.outcomes import SiteDraws
 from bayesbandit.core.policy import BasePolicy, SupportCheck, Traits
 from bayesbandit.core.predictor import Predictor, within
 from bayesbandit.core.protocols import Offer, Problem
 from bayesbandit.core.saveable import learnt, restore
 from bayesbandit.linear.fast_path import FastPathRule
 from bayesbandit.linear.traffic.timeline import Briefing
-from bayesbandit.model.base import Model, Sampling, SiteDraws
+from bayesbandit.model.base import Model, Sampling, temperatures_of
 from bayesbandit.posterior.loss import Loss
 from bayesbandit.posterior.target import Sites
-from bayesbandit.samplers.auto import SamplerChoice
+from bayesbandit.samplers.auto import Auto, SamplerChoice
 from bayesbandit.samplers.chain import ByChain
 from bayesbandit.samplers.long_runs import draw_sites
 from bayesbandit.samplers.registry import resolve
 
 _WARMUP = 128  # draws before those of a snapshot, in which chains catch up after a `fit`
+_PRIOR_DRAWS_AT_ONCE = 250  # a fixed number, so that any number of them compiles once
 
 
 class SavedState(NamedTuple):
@@ -96,21 +99,24 @@ class SampledPolicy(BasePolicy):
 
     def posterior(self, state: State, request: DrawSettings, key: PRNGKeyArray) -> Draws:
         """Fresh, long chains on the state's posterior."""
-        model, loss = self.reward_model, self.loss
+        model, belief, loss = self.reward_model, state.belief, self.loss
         choice = self.sampler if request.sampler is None else resolve(request.sampler)
-        model.check(loss, choice)
-        sampler, target = model.posterior_sampling(state.belief, loss, choice)
-        sampler.check(target)
+        if not request.bayes:
+            return _draws(model, belief, loss, choice, request, key)
 
-        sizes = request.chains, request.draws, request.warmup
-        traced = draw_sites.trace(sampler, target, key, *sizes)
-        draw = compiled.within_memory(traced, "this posterior", "lower draws, chains or warmup")
-        began = time.perf_counter()
-        sites, info = jax.block_until_ready(draw(sampler, target, key))
-        seconds = time.perf_counter() - began
-
-        beta, lambda_ = map(float, model.temperatures(state.belief, loss))
-        return Draws(sites, info, repr(sampler), sampler.adjusted, beta, lambda_, seconds)
+        belief, loss = model.untempered(belief, loss)
+        # A sampler that was chosen for play may be biased, so it is used only if it is named again.
+        choice = Auto() if request.sampler is None else choice
+        draws = _draws(model, belief, loss, choice, request, key)
+        if request.past is None:
+            return draws
+        sites = jax.tree.map(lambda values: np.concatenate(np.asarray(values)), draws.sites)
+        return draws._replace(
+            prior=_prior_draws(model, belief, loss, request.draws, key),
+            outcomes=model.outcomes(belief, loss, sites, request.past)
+            if len(request.past.rewards)
+            else None,
+        )
 
     def predictor(self, state: State, problem: Problem, draws: int, key: PRNGKeyArray) -> Predictor:
         predictor = self.reward_model.predictor(state.belief, self.loss, draws, key)
@@ -178,6 +184,48 @@ class SampledPolicy(BasePolicy):
     @property
     def reference_sampler(self) -> SamplerChoice:
         return self.reward_model.reference_sampler
+
+
+def _draws(
+    model: Model,
+    belief: Any,
+    loss: Loss,
+    choice: SamplerChoice,
+    request: DrawSettings,
+    key: PRNGKeyArray,
+) -> Draws:
+    model.check(loss, choice)
+    sampler, target = model.posterior_sampling(belief, loss, choice)
+    sampler.check(target)
+
+    sizes = request.chains, request.draws, request.warmup
+    traced = draw_sites.trace(sampler, target, key, *sizes)
+    draw = compiled.within_memory(traced, "this posterior", "lower draws, chains or warmup")
+    began = time.perf_counter()
+    sites, info = jax.block_until_ready(draw(sampler, target, key))
+    seconds = time.perf_counter() - began
+
+    beta, lambda_ = map(float, temperatures_of(model, belief, loss))
+    return Draws(sites, info, repr(sampler), sampler.adjusted, beta, lambda_, seconds)
+
+
+def _prior_draws(model: Model, belief: Any, loss: Loss, draws: int, key: PRNGKeyArray) -> Any:
+    """Sites from the prior, as one chain."""
+    blocks = [
+        take(jax.device_get(_prior_sites(model, belief, loss, key, numbers)), slice(size))
+        for numbers, size in padded_blocks(draws, _PRIOR_DRAWS_AT_ONCE)
+    ]
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[None], *blocks)
+
+
+@compiled.jit
+def _prior_sites(model: Model, belief: Any, loss: Loss, key: PRNGKeyArray, numbers: Array) -> Any:
+    _, prior_key = jax.random.split(jax.random.fold_in(key, 2))
+
+    def draw(number: Array) -> Sites | None:
+        return model.prior_sites(belief, loss, jax.random.fold_in(prior_key, number))
+
+    return jax.vmap(draw)(numbers)
 
 
 @compiled.jit

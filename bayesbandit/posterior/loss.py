@@ -45,7 +45,7 @@ class Loss(eqx.Module):
     memory: Memory = eqx.field(static=True)
     epoch: Array | None = None
     smooth_clip: float | None = None
-    coldness: float | None = eqx.field(static=True, default=None)
+    coldness: Number | None = None
 
     @property
     def untempered(self) -> "Loss":

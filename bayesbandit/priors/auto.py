@@ -4,15 +4,17 @@ from typing import Any
 
 import equinox as eqx
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import ArrayLike
 
+from bayesbandit.core.observations import Rows
 from bayesbandit.core.protocols import Problem, Scalar
 from bayesbandit.linear.traffic.timeline import Briefing
 from bayesbandit.model.base import OwnLevels
 from bayesbandit.model.prior import Learnt, Part
 from bayesbandit.priors.gaussian import Gaussian
 from bayesbandit.priors.items import WithLevels
-from bayesbandit.priors.traffic import Tracked
+from bayesbandit.priors.traffic import Present, Tracked
 
 # β·σ̂². The prior is narrowed by β too, and pooling has made it narrow already.
 _COLDNESS_IF_VARIED = 6.0
@@ -66,6 +68,15 @@ class Auto(Gaussian):
 
     def briefed(self, part: Part, fit: Any, briefing: Briefing) -> Any:
         return fit.briefed(*self.regression(part), briefing)
+
+    def plain(self, part: Part, fit: Any) -> Any:
+        if isinstance(fit, WithLevels):
+            levels = fit.levels.means[:, None]
+            return Present(fit.fit, jnp.ones_like(levels), levels, ends=jnp.zeros(0))
+        return fit.plain(part.likelihood) if isinstance(fit, Tracked) else fit
+
+    def as_played(self, fit: Any, rows: Rows, scores: np.ndarray) -> np.ndarray:
+        return fit.as_played(rows, scores) if isinstance(fit, Present) else scores
 
     def coldness(self, learnt: Learnt) -> Scalar:
         usual = super().coldness(learnt)

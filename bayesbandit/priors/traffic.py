@@ -13,7 +13,7 @@ from jaxtyping import Array, Bool, Float
 
 from bayesbandit.core import compiled
 from bayesbandit.core.blocks import take
-from bayesbandit.core.observations import Correction, Observation, Row
+from bayesbandit.core.observations import Correction, Observation, Row, Rows
 from bayesbandit.core.protocols import Problem, Scalar
 from bayesbandit.likelihoods import Likelihood
 from bayesbandit.linear import kinds, ridge
@@ -39,6 +39,43 @@ _WIDEST = 4 / ridge.RIDGE_SHARE  # the variance of all of a group's slopes, over
 # The least spread of the levels of clicks or revenue, beside their mean.
 _STANDOUT_WITH_CONTEXTS = 0.3
 _STANDOUT_WITHOUT = 1.0
+
+
+class Present(NamedTuple):
+    """A regression that is fitted for good, and how past scores differed from its own.
+
+    Attributes:
+        fit: The posterior of the present weights.
+        factors: What each arm's score was multiplied by in each period.
+        shifts: What was then added to it.
+        ends: The number of rows up to the end of each period but the last.
+    """
+
+    fit: Ridge
+    factors: Float[Array, "arms periods"]
+    shifts: Float[Array, "arms periods"]
+    ends: Float[Array, " periods-1"]
+
+    @property
+    def statistics(self) -> Statistics:
+        return self.fit.statistics
+
+    def refitted(self, likelihood: Likelihood, rule: Rule) -> "Present":
+        return self
+
+    def as_played(self, rows: Rows, scores: np.ndarray) -> np.ndarray:
+        cells = rows.chosen, np.searchsorted(self.ends, rows.rounds, side="right")
+        return np.asarray(self.factors)[cells] * scores + np.asarray(self.shifts)[cells]
+
+
+class _Analysis(NamedTuple):
+    """The effects of time, the sums without them, and the pooled prior for those sums."""
+
+    past: effects.Past
+    offsets: Array
+    doubts: Array
+    present: Statistics
+    penalty: Penalty
 
 
 class Tracked(NamedTuple):
@@ -106,12 +143,14 @@ class Tracked(NamedTuple):
 
     @jax.numpy_rank_promotion("allow")
     def refitted(self, likelihood: Likelihood, rule: Rule) -> "Tracked":
-        sums, noise = self.statistics, self.fit.noise_variance
-        coordinates = _coordinates_of(sums)
-        past = effects.Past.of(sums, coordinates, self.timeline, noise)._replace(known=self.known)
-        offsets, doubts = self._effects(past)
-        present = _with_doubts(past.present(sums, offsets), coordinates.constant, doubts / noise)
-        penalty = _pooled_penalty(likelihood, present, coordinates, noise)
+        sums = self.statistics
+        past, offsets, doubts, present, penalty = self._analysed(likelihood)
+        if penalty.shared is not None:
+            # What all arms share changes no choice, so its estimate will do. Without contexts,
+            # which help to explore, the levels stay about the mean reward, and near the best arm's.
+            penalty = penalty._replace(
+                shared=Shared(_has_contexts(sums) * penalty.shared.mean, None)
+            )
 
         fit = ridge.rebuild(self.fit._replace(statistics=present, penalty=penalty), None)
         fit = fit._replace(
@@ -120,6 +159,13 @@ class Tracked(NamedTuple):
             due=sums.rounds + wait_in_play(sums.rounds, self._sizes),
         )
         return self._replace(fit=fit, doubts=doubts)._with_new_period_if_full(past, offsets)
+
+    @jax.numpy_rank_promotion("allow")
+    def plain(self, likelihood: Likelihood) -> "Present":
+        """The regression of the present weights, with the doubt about those that arms share."""
+        past, offsets, _, present, penalty = self._analysed(likelihood)
+        factors, shifts = past.factors(offsets)[..., 0], past.shifts(offsets)[..., 0]
+        return Present(ridge.solve(present, penalty), factors, shifts, self.ends[:-1])
 
     def with_only_arms(self, kept: np.ndarray, fresh: "Tracked") -> "Tracked":
         fit = ridge.only_blocks(self.fit, kept)
@@ -134,6 +180,15 @@ class Tracked(NamedTuple):
     def _refitted_if_due(self, likelihood: Likelihood, rule: Rule) -> "Tracked":
         is_due = (self.statistics.rounds >= self.fit.due) | ridge.sizes_changed(self.fit)
         return compiled.update_if(is_due, lambda old: old.refitted(likelihood, rule), self)
+
+    def _analysed(self, likelihood: Likelihood) -> _Analysis:
+        sums, noise = self.statistics, self.fit.noise_variance
+        coordinates = _coordinates_of(sums)
+        past = effects.Past.of(sums, coordinates, self.timeline, noise)._replace(known=self.known)
+        offsets, doubts = self._effects(past)
+        present = _with_doubts(past.present(sums, offsets), coordinates.constant, doubts / noise)
+        penalty = _pooled_penalty(likelihood, present, coordinates, noise)
+        return _Analysis(past, offsets, doubts, present, penalty)
 
     def _effects(self, past: effects.Past) -> tuple[Array, Array]:
         """The offsets, and the `doubts`."""
@@ -180,19 +235,18 @@ def _pooled_penalty(
     """
     posterior = pooled.hierarchy_of(likelihood, sums, coordinates, noise, _TURNS_FOR_SPREADS)
     is_bounded = kinds.effects_multiply(sums, noise) & (sums.total > 0)
-    has_contexts = (sums.columns.low < sums.columns.high).any()
-    standout = jnp.where(has_contexts, _STANDOUT_WITH_CONTEXTS, _STANDOUT_WITHOUT)
+    standout = jnp.where(_has_contexts(sums), _STANDOUT_WITH_CONTEXTS, _STANDOUT_WITHOUT)
     by_mean = jnp.where(is_bounded, (standout * sums.mean_reward) ** 2 / noise, jnp.inf)
     variances = posterior.prior_variance.at[1:, :-1].multiply(_WIDENING)
     variances = variances.at[1:, -1].max(jnp.minimum(by_mean, 1 / ridge.RIDGE_SHARE))
     variances = variances.at[1:, :-1].min(_WIDEST / coordinates.company[:-1])
-    penalty = pooled.penalty_of(
+    return pooled.penalty_of(
         likelihood.penalty(sums), coordinates, posterior._replace(prior_variance=variances)
     )
-    # What all arms share changes no choice, so its estimate will do. Without contexts, which help
-    # to explore, the levels stay about the mean reward, and so near the best arm's.
-    shared = penalty.shared and Shared(has_contexts * penalty.shared.mean, None)
-    return penalty._replace(shared=shared)
+
+
+def _has_contexts(sums: Statistics) -> Bool[Array, ""]:
+    return (sums.columns.low < sums.columns.high).any()
 
 
 def _first_penalty(statistics: Statistics) -> Penalty:

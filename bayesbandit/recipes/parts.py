@@ -34,12 +34,11 @@ def squared_loss(history: History, theta: Array) -> None:
     numpyro.factor("fit", -history.inverse_temperature * history.squared_error(theta))
 
 
-def tempered_likelihood(history: History, log_likelihoods: Float[Array, " rows"]) -> None:
-    """The site `fit`: a log likelihood, as much colder than Bayes' rule as the squared loss is."""
+def tempered_likelihood(history: History, likelihood: dist.Distribution) -> None:
+    """The site `fit`, which observes the rewards, as much colder than Bayes' rule as β is."""
     # Bayes' rule is β = 1/(2σ²).
-    coldness = 2 * history.inverse_temperature * history.noise_variance
-    log_likelihood = jnp.where(history.mask, log_likelihoods, 0).sum()
-    numpyro.factor("fit", coldness * log_likelihood)
+    with numpyro.handlers.scale(scale=2 * history.inverse_temperature * history.noise_variance):
+        numpyro.sample("fit", likelihood.mask(history.mask), obs=history.rewards)
 
 
 def feel_good(history: History, theta: Array, reward_per_unit: Scalar | float = 1.0) -> None:

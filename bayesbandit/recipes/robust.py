@@ -38,5 +38,5 @@ def robust(history: History, *, degrees_of_freedom: float = 3.0) -> None:
     # Outliers inflate σ̂, so the scale may lie far below it.
     noise = numpyro.sample("noise", dist.LogNormal(log_estimate - 1, 1))
     likelihood = dist.StudentT(degrees_of_freedom, history.predictions(theta), noise)
-    tempered_likelihood(history, likelihood.log_prob(history.rewards))
+    tempered_likelihood(history, likelihood)
     feel_good(history, theta)

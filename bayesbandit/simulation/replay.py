@@ -3,6 +3,7 @@
 import dataclasses
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import jax
@@ -17,7 +18,9 @@ from bayesbandit.core.ball import ARM_VECTOR
 from bayesbandit.core.blocks import take
 from bayesbandit.core.checks import InputError
 from bayesbandit.core.component import conforming
+from bayesbandit.core.draws import DrawSettings
 from bayesbandit.core.keys import Purpose, key_for
+from bayesbandit.core.observations import Rows
 from bayesbandit.core.policy import as_policy, require
 from bayesbandit.core.protocols import Environment
 from bayesbandit.simulation import datasets, threads
@@ -32,13 +35,10 @@ from bayesbandit.storage.result_file import EARLIER_RULES
 def posterior(
     result: Record,
     name: str,
+    given: DrawSettings,
     *,
     number: int,
     until: int | None,
-    draws: int,
-    chains: int,
-    warmup: int,
-    sampler: Any,
     seed: int | None,
 ) -> Any:
     """A policy's posterior in the run with this number, after the rounds before `until`."""
@@ -52,7 +52,7 @@ def posterior(
             f"run {run.number} of {name!r} diverged in round {diverged_in:.0f}; "
             f"give round={diverged_in:.0f} or less"
         )
-    request = posterior_data.request(run.policy, run.problem, draws, chains, warmup, sampler)
+    request = posterior_data.request(run.policy, run.problem, given)
     seed = run.seed if seed is None else checks.seed(seed)
     key = key_for(seed, run.number, Purpose.POSTERIOR)
 
@@ -61,7 +61,8 @@ def posterior(
     described = None
     if hasattr(run.env, "describe"):
         described = run.env.describe(run.truth(), run.rounds)
-    past = posterior_data.Past(_arms(played), played["reward"].values, until, described)
+    arms, rewards = _arms(played), played["reward"].values
+    past = posterior_data.Past(arms, rewards, until, partial(_rows, run, arms, rewards), described)
     state = run.replay(past.arms, past.rewards)
     if EARLIER_RULES in result.data.attrs and not _plays_alike(run, past.arms):
         warnings.warn(
@@ -72,6 +73,23 @@ def posterior(
         )
     labels = _labels(result.env)
     return posterior_data.sample(run.policy, state, run.problem, request, labels, past, key)
+
+
+def _rows(run: Run, arms: np.ndarray, rewards: np.ndarray) -> Rows:
+    """The recorded rounds, with their features and their tasks."""
+    problem, count = run.problem, len(arms)
+    played, tasks = np.zeros((count, problem.dim)), np.zeros(count, int)
+    for times, size, rounds in run.blocks(count):
+        own = times[:size]
+        features, _, task = take(jax.device_get(rounds.offers), slice(size))
+        if problem.ball:
+            played[own] = arms[own]
+        else:
+            played[own] = features if problem.per_arm else features[np.arange(size), arms[own]]
+        tasks[own] = 0 if task is None else task
+    chosen = np.zeros(count, int) if problem.ball else arms
+    fields: Any = played, chosen, rewards.astype(float), np.ones(count), tasks, np.arange(count)
+    return Rows(*fields)
 
 
 def _arms(records: xr.Dataset) -> np.ndarray:

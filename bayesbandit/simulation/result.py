@@ -13,6 +13,7 @@ import xarray as xr
 
 from bayesbandit.analysis.play_diagnosis import PlayDiagnosis
 from bayesbandit.core import checks, compiled
+from bayesbandit.core.draws import DrawSettings
 from bayesbandit.core.protocols import Environment, Policy
 from bayesbandit.simulation import datasets, replay, saved_setups, summaries
 from bayesbandit.simulation.record import PICKED, Record
@@ -155,6 +156,7 @@ class Result(Record):
         *,
         run: int = 0,
         round: int | None = None,
+        bayes: bool = False,
         draws: int = 1000,
         chains: int = 4,
         warmup: int = 300,
@@ -166,17 +168,8 @@ class Result(Record):
         Rounds count from 0, and None is after the last. It has only the rewards that `batch` and
         `delay` had let through by then. The other arguments are those of `Agent.posterior`.
         """
-        return replay.posterior(
-            self,
-            policy,
-            number=run,
-            until=round,
-            draws=draws,
-            chains=chains,
-            warmup=warmup,
-            sampler=sampler,
-            seed=seed,
-        )
+        given = DrawSettings(draws, chains, warmup, sampler, bayes)
+        return replay.posterior(self, policy, given, number=run, until=round, seed=seed)
 
     @compiled.entry_point
     def trace(self, policy: str, *, run: int = 0) -> Any:

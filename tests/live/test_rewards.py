@@ -143,7 +143,7 @@ def test_a_late_click_corrects_the_zero_within_the_window():
     assert agent.rounds == 6
     assert (
         agent.to_log().rewards.tolist()
-        == [paid for _, paid in agent._state.history.recent]
+        == agent._state.history.recent.arms_and_rewards()[1]
         == rewards
     )
 

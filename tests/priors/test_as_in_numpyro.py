@@ -16,11 +16,11 @@ from numpyro.primitives import mutable
 
 import bayesbandit as bb
 from bayesbandit.adapter import history_survey as of_history
-from bayesbandit.adapter.base import Rows
 from bayesbandit.adapter.regression_function import Function, Units
 from bayesbandit.adapter.regression_survey import outline, survey
 from bayesbandit.adapter.regression_target import RegressionTarget
 from bayesbandit.core.buffer import FirstRows
+from bayesbandit.core.observations import Rows
 from bayesbandit.posterior.arm_sets import ArmSets
 from bayesbandit.posterior.target import Whitening
 

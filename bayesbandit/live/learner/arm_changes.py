@@ -1,7 +1,6 @@
 """Named arms that come and go."""
 
 import copy
-from collections import deque
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +11,6 @@ from bayesbandit.core.checks import InputError
 from bayesbandit.live.engine import capacity
 from bayesbandit.live.engine.player import Player
 from bayesbandit.live.learner.agent_state import AgentState
-from bayesbandit.live.learner.history import FORGOTTEN, RECENT
 from bayesbandit.live.rounds import names, picks
 from bayesbandit.live.rounds.layout import Layout
 
@@ -68,9 +66,7 @@ def _renumber(agent: AgentState, layout: Layout) -> None:
     renumbered = layout.renumbered(dict.fromkeys(name for _, arms in lists for name in arms))
     new_numbers = {old: new for new, old in enumerate(kept)}
     history = agent.history
-    recent = deque(
-        ((new_numbers.get(arm, FORGOTTEN), paid) for arm, paid in history.recent), RECENT
-    )
+    recent = history.recent.renumbered(new_numbers)
     # On a copy, and then in one statement, so that Ctrl-C cannot part the names from the weights.
     player = copy.copy(agent.player)
     if player is not None and layout.per_arm:

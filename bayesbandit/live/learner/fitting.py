@@ -13,7 +13,7 @@ from bayesbandit.data.logs import fingerprints, order
 from bayesbandit.data.logs.log import Log
 from bayesbandit.live.learner import logs, offers, relearning
 from bayesbandit.live.learner.agent_state import AgentState
-from bayesbandit.live.learner.history import RECENT
+from bayesbandit.live.learner.recent_rounds import MOST_ROUNDS, Round
 from bayesbandit.live.rounds import decisions, learnt_rows, log_rows, reading
 from bayesbandit.live.rounds.encoded import Encoded
 from bayesbandit.live.rounds.layout import Layout
@@ -46,7 +46,7 @@ def fit(
     times, positions = np.full(len(arms), _next_time(agent)), np.zeros(len(arms))
     outcomes = _Outcomes(arms, rewards, weights, times, positions)
     _absorb(agent, layout, batch.rows(rows), take(outcomes, rows), rewards)
-    _note_recent(agent, arms, rewards)
+    _note_recent(agent, batch, arms, rewards, weights)
 
 
 def fit_log(agent: AgentState, log: Log) -> None:
@@ -64,7 +64,10 @@ def fit_log(agent: AgentState, log: Log) -> None:
     arms = log_rows.checked_arms(layout, log)
     rows = np.arange(len(log)) if agent.traits.follows_time else log.learning_order()
     _fit_rows(agent, layout, log[rows], arms[rows])
-    _note_recent(agent, arms[arms >= 0], log.rewards[arms >= 0])
+    latest = np.flatnonzero(arms >= 0)[-MOST_ROUNDS:]
+    for part, _, batch in log_rows.slices(agent.layout.as_it_is, log[latest]):
+        own = latest[part]
+        _note_recent(agent, batch, arms[own], log.rewards[own], _weights(log)[own])
     agent.seen = np.union1d(agent.seen, log.fingerprints)
     if digest is not None:
         agent.ledger.add_hash(digest)
@@ -133,10 +136,17 @@ def _next_time(agent: AgentState) -> float:
     return 0.0 if agent.history.traffic is None else agent.history.traffic.tally.next_time()
 
 
-def _note_recent(agent: AgentState, arms: np.ndarray, rewards: np.ndarray) -> None:
+def _note_recent(
+    agent: AgentState, batch: Encoded, arms: np.ndarray, rewards: np.ndarray, weights: np.ndarray
+) -> None:
     """`posterior` reports the rounds in the order in which they were given."""
-    latest = zip(arms[-RECENT:].tolist(), rewards[-RECENT:].tolist(), strict=True)
-    agent.history.recent.extend(latest)
+    latest = np.flatnonzero(weights)[-MOST_ROUNDS:]
+    batch, arms = batch.rows(latest), arms[latest]
+    played = map(np.copy, learnt_rows.played_in(agent.layout, batch.features, arms))
+    tasks = np.zeros_like(arms) if batch.task is None else batch.task
+    columns = (values.tolist() for values in (arms, rewards[latest], weights[latest], tasks))
+    for fields in zip(*columns, played, strict=True):
+        agent.history.recent.add(Round(*fields))
 
 
 def _weights(log: Log) -> np.ndarray:

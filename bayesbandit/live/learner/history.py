@@ -1,13 +1,12 @@
 """What an agent remembers of the rounds that its policy has learnt, in a bounded size."""
 
-from collections import deque
 from collections.abc import Hashable, Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from bayesbandit.core.saveable import zero_padded
+from bayesbandit.live.learner.recent_rounds import RecentRounds, stacked
 from bayesbandit.live.ledger.records import Record
 from bayesbandit.live.rounds import learnt_rows
 from bayesbandit.live.rounds.decisions import Entry
@@ -16,9 +15,6 @@ from bayesbandit.live.rounds.learnt_rows import LearntRows
 from bayesbandit.live.traffic.tally import Rows
 from bayesbandit.live.traffic.traffic import Traffic, key_of
 
-RECENT = 10_000  # the rounds that `posterior` reports as observed data
-FORGOTTEN = -1  # stands for the arm in such a round
-
 _MOST_WAITING = 2048
 
 
@@ -26,13 +22,13 @@ class LearntHistory:
     """It takes rounds one at a time, and sums them up many at once.
 
     Attributes:
-        recent: The arm and the reward of the latest rounds.
+        recent: The latest rounds.
         traffic: None for a policy that has no use for it. Its tally is whole after `sum_up`.
     """
 
     def __init__(self, traffic: Traffic | None = None) -> None:
         self.traffic = traffic
-        self.recent: deque[tuple[int, float]] = deque(maxlen=RECENT)
+        self.recent = RecentRounds()
         self._learnt = LearntRows()
         self._total, self._count = np.zeros(0), 0.0
         self._waiting: list[tuple[np.ndarray, Entry, float, float]] = []
@@ -48,15 +44,17 @@ class LearntHistory:
         self.sum_up()
         return zero_padded(self._total[:dim], (dim,)) / max(self._count, 1)
 
-    def add(self, layout: Layout, record: Record, sign: int = 1) -> None:
-        """Note a decision's round, or with a sign of −1 that it is gone."""
+    def add(self, layout: Layout, record: Record, sign: int = 1) -> np.ndarray:
+        """Note a decision's round, or with a sign of −1 that it is gone. Return its `played_in`."""
         entry, weight = record.entry, sign * record.weight
-        self._waiting.append((played_in(layout, entry), entry, record.reward or 0.0, weight))
+        played = played_in(layout, entry)
+        self._waiting.append((played, entry, record.reward or 0.0, weight))
         self._layout = layout
         if self.traffic is not None:
             self.traffic.note(entry, weight)
         if len(self._waiting) >= _MOST_WAITING:
             self.sum_up()
+        return played
 
     def add_many(self, layout: Layout, names: Sequence[Hashable], rows: Rows) -> None:
         """Note rounds that came without decisions."""
@@ -88,24 +86,19 @@ class LearntHistory:
         self._learnt = self._learnt.with_rounds(cells, rewards, signs)
         self._total, self._count = total, self._count + signs.sum()
 
-    def revise_recent(self, age: int, old: tuple[int, float], new: tuple[int, float]) -> None:
-        """A weight may have counted for several rounds, so the round lies at its age or after."""
-        if age < RECENT:
-            with suppress(ValueError):
-                self.recent[self.recent.index(old, max(len(self.recent) - 1 - age, 0))] = new
-
     def saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """Its part of a file's header, and its arrays."""
         arrays = self.learnt.to_arrays()
         arrays |= {"contexts.total": self._total, "contexts.count": np.array(self._count)}
         traffic, of_traffic = (None, {}) if self.traffic is None else self.traffic.saved()
-        return {"recent": list(self.recent), "traffic": traffic}, arrays | of_traffic
+        recent, of_recent = self.recent.saved()
+        return {"recent": recent, "traffic": traffic}, arrays | of_recent | of_traffic
 
     @classmethod
     def restored(cls, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> "LearntHistory":
         """The inverse. A file of an older format gives only the recent rounds."""
         history = cls(header.get("traffic") and Traffic.restored(header["traffic"], arrays))
-        history.recent.extend((arm, reward) for arm, reward in header["recent"])
+        history.recent = RecentRounds.restored(header["recent"], arrays)
         history._learnt = LearntRows.from_arrays(arrays)
         if "contexts.total" in arrays:
             history._total = arrays["contexts.total"]
@@ -121,11 +114,3 @@ def played_in(layout: Layout, entry: Entry) -> np.ndarray:
     if features.ndim == 1:
         return features[:-1] if layout.per_arm and layout.intercept else features
     return learnt_rows.played_in(layout, features[None], [entry.arm])[0]
-
-
-def stacked(vectors: Sequence[np.ndarray]) -> np.ndarray:
-    """Earlier rounds may have had fewer features."""
-    widths = set(map(len, vectors))
-    if len(widths) == 1:
-        return np.array(vectors)
-    return np.array([zero_padded(vector, (max(widths),)) for vector in vectors])

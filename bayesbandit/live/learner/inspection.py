@@ -12,6 +12,7 @@ from bayesbandit.analysis import posterior_data
 from bayesbandit.analysis.play_diagnosis import PlayDiagnosis, Subject, judged
 from bayesbandit.core import checks
 from bayesbandit.core.checks import InputError
+from bayesbandit.core.draws import DrawSettings
 from bayesbandit.core.keys import Purpose, key_for
 from bayesbandit.core.policy import (
     own_policy,
@@ -20,7 +21,6 @@ from bayesbandit.live.engine.player import Player
 from bayesbandit.live.engine.recent_play import Event, scripts
 from bayesbandit.live.learner import offers, silence
 from bayesbandit.live.learner.agent_state import AgentState
-from bayesbandit.live.learner.history import FORGOTTEN
 from bayesbandit.live.rounds.layout import Layout
 from bayesbandit.simulation.reference import FEWEST_ROUNDS, evidence
 from bayesbandit.simulation.retrace import Play
@@ -55,9 +55,7 @@ def labels_of(layout: Layout) -> posterior_data.Labels:
     return posterior_data.Labels(layout.feature_names, shown_arms, layout.tasks)
 
 
-def posterior(
-    agent: AgentState, draws: int, chains: int, warmup: int, sampler: Any, seed: int | None
-) -> Any:
+def posterior(agent: AgentState, given: DrawSettings, seed: int | None) -> Any:
     silence.presume(agent)
     player = agent.player
     if player is None:
@@ -65,13 +63,12 @@ def posterior(
             "this agent has seen no features yet, so θ has no shape; call choose or fit first"
         )
     problem = player.problem
-    request = posterior_data.request(agent.policy, problem, draws, chains, warmup, sampler)
+    request = posterior_data.request(agent.policy, problem, given)
     key = key_for(player.seed if seed is None else checks.seed(seed), 0, Purpose.POSTERIOR)
 
-    recent = [(arm, reward) for arm, reward in agent.history.recent if arm != FORGOTTEN]
-    arms = [arm for arm, _ in recent]
-    rewards = [reward for _, reward in recent]
-    past = posterior_data.Past(arms, rewards, player.rounds)
+    recent = agent.history.recent
+    rows = partial(recent.rows, agent.layout, player.rounds)
+    past = posterior_data.Past(*recent.arms_and_rewards(), player.rounds, rows)
     labels = labels_of(agent.layout)
     return posterior_data.sample(agent.policy, player.state, problem, request, labels, past, key)
 

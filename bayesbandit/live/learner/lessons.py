@@ -8,7 +8,8 @@ import numpy as np
 from bayesbandit.core.checks import LARGEST
 from bayesbandit.live.engine.player import Player
 from bayesbandit.live.learner import offers
-from bayesbandit.live.learner.history import FORGOTTEN, LearntHistory
+from bayesbandit.live.learner.history import LearntHistory
+from bayesbandit.live.learner.recent_rounds import Round
 from bayesbandit.live.ledger.records import Change
 from bayesbandit.live.rounds import decisions
 from bayesbandit.live.rounds.decisions import Clock
@@ -54,8 +55,8 @@ def learn(layout: Layout, player: Player, history: LearntHistory, group: Sequenc
         rewards, weights = np.array([(record.reward, record.weight) for record, _ in rounds]).T
         player.absorb(shown, arms, rewards, decisions.unless_ones(weights))
     for record, arm in rounds:
-        history.recent.append((arm, record.reward))
-        history.add(layout, record)
+        task, played = record.entry.encoded.task, history.add(layout, record)
+        history.recent.add(Round(arm, record.reward, record.weight, int(task or 0), played))
 
 
 def correct(
@@ -71,7 +72,7 @@ def correct(
         player.correct(offer, arm, (was, old.weight), (now, new.weight), old.clock)
 
         age = player.rounds - old.clock.rounds
-        history.revise_recent(age, (arm, was), (arm if new.weight else FORGOTTEN, now))
+        history.recent.revise(age, arm, was, now if new.weight else None)
         history.add(layout, old, sign=-1)
         if new.weight:
             history.add(layout, new)

@@ -14,6 +14,7 @@ from bayesbandit.live.engine.player import Player
 from bayesbandit.live.learner import history, lessons, saving
 from bayesbandit.live.learner.agent_state import AgentState
 from bayesbandit.live.learner.history import LearntHistory
+from bayesbandit.live.learner.recent_rounds import stacked
 from bayesbandit.live.ledger.records import PRESUMED, Change
 from bayesbandit.live.rounds.layout import Layout
 from bayesbandit.live.traffic.traffic import Traffic
@@ -47,7 +48,8 @@ def require_precision(agent: AgentState, corrections: Sequence[Change]) -> None:
     """Refuse to subtract a reward whose square has swallowed those of all the others."""
     going = max(abs(old.reward or 0) for old, _ in corrections)
     if going > _SWALLOWS * max(abs(new.reward or 0) * (new.weight > 0) for _, new in corrections):
-        others = [abs(reward) for _, reward in agent.history.recent if abs(reward) != going]
+        _, rewards = agent.history.recent.arms_and_rewards()
+        others = [abs(reward) for reward in rewards if abs(reward) != going]
         if going > _SWALLOWS * max(others, default=0) > 0:
             raise InputError(
                 f"a reward of {going:g} is too large beside the others to be taken out of the "
@@ -97,7 +99,7 @@ def settle_origin(agent: AgentState, coming: np.ndarray) -> None:
         agent.layout = replace(layout, origin=())
         return
     past = [history.played_in(layout, each.entry) for each in agent.ledger.records(_IS_LEARNT)]
-    contexts = history.stacked([*past, *coming[:: len(coming) // origins.MOST_ROUNDS + 1]])
+    contexts = stacked([*past, *coming[:: len(coming) // origins.MOST_ROUNDS + 1]])
     contexts = zero_padded(contexts, (len(contexts), layout.dim))
 
     origin = origins.origin_of(contexts, has_intercept=layout.constant_dim > 0)

@@ -145,7 +145,7 @@ def _is_ledger(path: Path) -> bool:
 def _restore_alerts(agent: AgentState) -> None:
     for record in agent.ledger.latest(_OFFERS_TO_JUDGE_BY):
         agent.alerts.see_features(record.entry.encoded.features, agent.layout)
-    agent.alerts.see_rewards(np.array([reward for _, reward in agent.history.recent]))
+    agent.alerts.see_rewards(np.array(agent.history.recent.arms_and_rewards()[1]))
     agent.alerts.dismiss()
 
 

@@ -18,6 +18,7 @@ from bayesbandit.data.encoding import origins
 from bayesbandit.live.engine.player import Player
 from bayesbandit.live.learner import history, lessons, offers, relearning
 from bayesbandit.live.learner.agent_state import AgentState
+from bayesbandit.live.learner.recent_rounds import stacked
 from bayesbandit.live.ledger.records import DROPPED, EXPIRED, REWARDED, Change
 from bayesbandit.live.rounds.layout import Layout
 from bayesbandit.storage.ledger_migration import UNKNOWN_ROUND
@@ -104,7 +105,7 @@ def _learn(agent: AgentState, changes: list[Change]) -> None:
     assert agent.player is not None
     if agent.layout.origin is None and agent.player.rounds + len(changes) >= origins.FEWEST_ROUNDS:
         vectors = [history.played_in(agent.layout, new.entry) for _, new in changes]
-        relearning.settle_origin(agent, history.stacked(vectors))
+        relearning.settle_origin(agent, stacked(vectors))
     relearning.keep_base(agent)
     layout, player = agent.layout, agent.player
 

@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from bayesbandit.core import checks
 from bayesbandit.core.blocks import take
@@ -24,7 +24,7 @@ from bayesbandit.core.draws import REFERENCE_DRAWS
 from bayesbandit.core.observations import Correction, Observation, Row
 from bayesbandit.core.protocols import Problem, Scalar
 from bayesbandit.likelihoods.base import RewardDistribution
-from bayesbandit.likelihoods.readout import PartFit
+from bayesbandit.likelihoods.readout import AllWeights, PartFit
 from bayesbandit.linear import ridge
 from bayesbandit.linear.ridge import Penalty
 from bayesbandit.linear.statistics import Expansion, Statistics
@@ -224,6 +224,23 @@ class Changing(Prior):
                 "with both inverse_temperature and feel_good given, the evidence for change was "
                 "tempered and tilted as it came, so there is no untempered posterior; leave one out"
             )
+
+    def overfit(self, part: Part, fit: Bank) -> float:
+        """A filter's errors are those of predictions."""
+        return 1.0
+
+    def draw(self, learnt: Learnt, key: PRNGKeyArray) -> AllWeights:
+        """The weights that a world would start with."""
+
+        def of_part(bank: Bank, part: Part, key: PRNGKeyArray) -> Array:
+            normals = jax.random.normal(key, bank.statistics.moment.shape)
+            return (
+                self.first_penalty(bank, part).centre[None]
+                + self.prior_scale(bank, part)[None] * normals
+            )
+
+        keys = jax.random.split(key, len(learnt.parts))
+        return jnp.concatenate(list(map(of_part, learnt.fits, learnt.parts, keys)))
 
     def reference_sampler(self, likelihood: RewardDistribution) -> SamplerChoice:
         return Auto(chains=REFERENCE_DRAWS, spaced=False)

@@ -10,12 +10,14 @@ from jaxtyping import ArrayLike, PRNGKeyArray
 
 from bayesbandit.core import checks
 from bayesbandit.core.checks import InputError
-from bayesbandit.core.observations import Correction, Observation
+from bayesbandit.core.observations import Correction, Observation, Rows
+from bayesbandit.core.outcomes import Outcomes, SiteDraws
 from bayesbandit.core.predictor import Predictor
 from bayesbandit.core.protocols import Problem
 from bayesbandit.linear import ridge
-from bayesbandit.model.base import Model, in_range, require_tasks
+from bayesbandit.model.base import Model, gaussian_outcomes, in_range, require_tasks
 from bayesbandit.posterior.loss import Loss
+from bayesbandit.posterior.target import Sites
 from bayesbandit.priors.finite import nets
 from bayesbandit.priors.finite.base import PolicyClass, Temperatures
 from bayesbandit.priors.finite.constant import Constant
@@ -196,12 +198,22 @@ class Finite(Model):
         coldness = self.policy_class(loss.horizon).coldness
         return loss.temperatures(fit.noise_variance, fit.statistics.rounds, coldness)
 
-    def predictor(self, belief: Any, loss: Loss, draws: int, key: PRNGKeyArray) -> Predictor:
+    def untempered(self, belief: Any, loss: Loss) -> tuple[Any, Loss]:
         if self.most_switches:
             raise InputError(
                 "a finite class of paths weighs each round with the β and λ in force, so it has no "
                 "untempered posterior; bb.priors.Switching and Drifting have one"
             )
+        return belief, loss.untempered
+
+    def prior_sites(self, belief: Any, loss: Loss, key: PRNGKeyArray) -> Sites:
+        target = self.target(self.policy_class(loss.horizon).init(belief.fit), loss)
+        return dict(target.sites(target.draw(key)))
+
+    def outcomes(self, belief: Any, loss: Loss, posterior: SiteDraws, past: Rows) -> Outcomes:
+        return gaussian_outcomes(posterior, past)
+
+    def predictor(self, belief: Any, loss: Loss, draws: int, key: PRNGKeyArray) -> Predictor:
         return in_range(super().predictor(belief, loss, draws, key), belief.fit.statistics)
 
     def target(self, belief: Any, loss: Loss) -> Any:

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike
+from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
 from bayesbandit.core import checks
 from bayesbandit.core.checks import InputError
@@ -107,6 +107,10 @@ class LowRank(Prior):
 
     def target(self, learnt: Learnt) -> LowRankPosterior:
         return self._posterior(learnt, learnt.loss.clipped_at(learnt.readout.ceiling), self.scale)
+
+    def draw(self, learnt: Learnt, key: PRNGKeyArray) -> Array:
+        target = self.target(learnt)
+        return target.theta(target.prior_draw(key))
 
     def sampling(self, learnt: Learnt, choice: SamplerChoice) -> Sampling:
         if isinstance(choice, LMC):
