@@ -25,7 +25,13 @@ _ROUNDING = 1e-9
 _COLOURS = (0, 1, 2, 3, 4, 5, 7, 9, 6)  # of the colour-blind palette, whose yellow is lost on white
 _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)), (0, (1, 3)))
 _MARKERS = "osD^vPX<>*h"
-_RATE: dict[str, Any] = {"linewidth": 4, "alpha": 0.25}
+# A row of beads, which is unlike any measured line and unlike a band of standard errors.
+FITTED_RATE: dict[str, Any] = {
+    "linewidth": 4.5,
+    "linestyle": (0, (0.01, 1.6)),
+    "dash_capstyle": "round",
+    "alpha": 0.45,
+}
 CROSS: dict[str, Any] = {"marker": "x", "markersize": 8, "markeredgewidth": 2, "linestyle": ""}
 # A legend of points goes above the axes, where it cannot be taken for data.
 ABOVE: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2}
@@ -194,7 +200,8 @@ def regret_totals(
             has_rate |= _draw_fitted_rate(ax, x, by_run.mean(1), rate, style)
 
     if has_rate:
-        ax.plot([], [], color="0.3", label="The theory's rate × a fitted constant", **_RATE)
+        label = "The theory's rate × a fitted constant"
+        ax.plot([], [], color="0.3", label=label, **FITTED_RATE)
     if rows_of_crosses:
         _add_cross_to_legend(ax)
     if to_scale and spans_widely(x) and not _evenly_spaced(x):
@@ -270,7 +277,7 @@ def _draw_fitted_rate(
     if not (finished.any() and (rate > 0).all() and (mean[finished] > 0).all()):
         return False
     constant = np.exp(np.log(mean / rate)[finished].mean())
-    ax.plot(x, constant * rate, color=style.colour, **_RATE)
+    ax.plot(x, constant * rate, color=style.colour, **FITTED_RATE)
     return True
 
 

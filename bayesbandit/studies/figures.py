@@ -12,6 +12,7 @@ from bayesbandit.studies import schema
 from bayesbandit.studies.part import Part
 
 _MOST_PANELS = 6  # of curves that the file did not ask for
+_THEORY_STRETCH = 1.9  # how much taller a row of panels is with bounds and their legend below it
 
 
 def of_part(part: Part, result: Result, order: Sequence[str]) -> Iterator[tuple[str, Figure]]:
@@ -50,8 +51,10 @@ def _curves(result: Result, settings: schema.Figure, order: Sequence[str]) -> Fi
         at_point.plot(ax=ax, theory=settings.theory, order=order)
         ax.set_title(plots.point_name(point), fontsize="medium")
 
-    # The panels share one legend, unless each has bounds of its own.
-    if len(axes) > 1 and not settings.theory:
+    # The panels share one legend, unless each needs the height for bounds of its own.
+    if len(axes) > 1 and settings.theory:
+        figure.set_figheight(_THEORY_STRETCH * figure.get_figheight())
+    elif len(axes) > 1:
         entries: dict[str, Artist] = {}
         for ax in axes:
             handles, labels = ax.get_legend_handles_labels()

@@ -25,7 +25,11 @@ CAPTIONS = {
         "The α of regret ∝ x^α, with a 95% jackknife interval over runs, "
         "beside those of the theory's upper and lower rates."
     ),
-    "theory": "Measured regret beside the bounds that fit.",
+    "theory": (
+        "Measured regret beside the theory. A value is a bound with all its constants, which is "
+        "proven for these runs if its assumptions hold. A rate has no constant and bounds nothing. "
+        "A fitted_constant scales an upper rate to the measured curve, and proves nothing."
+    ),
     "grid": (
         "Every setting that was tried. The other tables show the best of best_of and the worst "
         "of worst_of, picked on these same runs."

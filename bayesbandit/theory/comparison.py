@@ -16,28 +16,23 @@ from bayesbandit.theory.summary import ResultLike, WorldSummary
 
 
 class Comparison(NamedTuple):
-    """A bound beside one policy's regret.
+    """A bound or a rate beside one policy's regret.
 
     Attributes:
         policy: The policy's name.
-        bound: The bound, bare if it is a rate.
+        bound: The bound or the rate, with nothing fitted.
         regret: The policy's total, as a mean over the runs. NaN if one of them diverged.
-        curve: The bound at each record, with a rate's fitted constant.
-        constant: That constant, or NaN for an explicit bound.
-        above_trivial: Whether the curve ends above the trivial bound; None if there is none.
+        fitted_constant: The factor that brings an upper rate closest to the mean regret curve.
+            NaN for an explicit bound or a lower rate.
+        above_trivial: Whether an explicit bound ends above the trivial one. None for a rate, or if
+            either bound is unknown.
     """
 
     policy: str
     bound: Bound
     regret: float
-    curve: np.ndarray
-    constant: float
+    fitted_constant: float
     above_trivial: bool | None
-
-    @property
-    def value(self) -> float:
-        """The curve in the last round."""
-        return self.curve[-1]
 
 
 class _Row(NamedTuple):
@@ -48,16 +43,18 @@ class _Row(NamedTuple):
     side: str
     regret: float
     value: float
-    constant: float
+    rate: float
+    fitted_constant: float
     above_trivial: bool | None
     assumptions_hold: bool
     note: str
 
 
 def compare(result: ResultLike, **facts: Any) -> pd.DataFrame:
-    """A row for each policy, point of the sweep and bound that fits.
+    """Tabulate measured regret beside each bound and rate that fits the world and the policy.
 
-    The bounds are those of `explicit` and `rates`, which name their papers and theorems.
+    The formulas are those of `explicit` and `rates`, which name their papers and theorems. Bounds,
+    rates and fitted constants each have a column of their own, which is NaN in the other rows.
 
     Args:
         result: Of a simulation.
@@ -68,15 +65,18 @@ def compare(result: ResultLike, **facts: Any) -> pd.DataFrame:
             have a note that says so. A `theta` from the world's `describe` serves too.
 
     Returns:
-        The columns `policy`, one for each swept key, and
+        A row for each policy, point of the sweep and formula. The columns are `policy`, one for
+        each swept key, and
 
-            - `bound`: its name.
-            - `kind`: "explicit" or "rate".
+            - `bound`: the name of the formula.
+            - `kind`: "explicit" for a bound with all its constants, or "rate" for one without.
             - `side`: "upper" or "lower".
             - `regret`: the policy's total, as a mean over the runs.
-            - `value`: the bound in the last round, with a rate's constant.
-            - `constant`: a rate's. It is fitted to the mean regret curve by least squares, and so
-              proves nothing.
+            - `value`: an explicit bound in the last round. Nothing in it is fitted.
+            - `rate`: a rate in the last round, without any constant, so it does not bound `regret`.
+            - `fitted_constant`: the factor that brings an upper rate closest to the mean regret
+              curve, by least squares. It describes the measurement and proves nothing. A lower
+              rate has none, since it does not predict a given policy's curve.
             - `above_trivial`: whether `value` is above T times the widest gap.
             - `assumptions_hold`: whether the theorem applies to the run.
             - `note`: the broken assumptions, or else in which sense the bound holds.
@@ -87,12 +87,12 @@ def compare(result: ResultLike, **facts: Any) -> pd.DataFrame:
         >>> radius = bb.theory.tuning.oful_radius(dim=2, rounds=100, noise=0.5)
         >>> policy = bb.LinUCB(radius=radius, ridge=1)
         >>> result = bb.simulate(bb.envs.MultiArmed([0.25, 0.75]), policy, rounds=100)
-        >>> bb.theory.compare(result)[["bound", "kind", "side", "assumptions_hold"]]
-             bound      kind   side  assumptions_hold
-        0     OFUL  explicit  upper              True
-        1      d√T      rate  upper              True
-        2      d√T      rate  lower             False
-        3  trivial  explicit  upper              True
+        >>> bb.theory.compare(result)[["bound", "side", "value", "rate"]].round()
+             bound   side  value  rate
+        0     OFUL  upper  227.0   NaN
+        1      d√T  upper    NaN  20.0
+        2      d√T  lower    NaN  20.0
+        3  trivial  upper   50.0   NaN
     """
     rows: list[tuple[Any, ...]] = []
     diverged = []
@@ -145,14 +145,15 @@ def _in_one_world(world: WorldSummary) -> Iterator[Comparison]:
         by_round = world.result.data["regret"].sel(policy=name).mean("run", skipna=False)
         regret = by_round.values.cumsum(dtype=float)
         for bound in matching.bounds(world, policy):
-            if bound.kind == "rate":
-                constant = _least_squares_factor(bound.values, regret)
-                curve = constant * bound.values
-            else:
-                constant = np.nan
-                curve = bound.values
-            above_trivial = _is_above_trivial(world, curve[-1])
-            yield Comparison(name, bound, float(regret[-1]), curve, constant, above_trivial)
+            is_upper_rate = bound.kind == "rate" and bound.side == "upper"
+            constant = _least_squares_factor(bound.values, regret) if is_upper_rate else np.nan
+            above_trivial = _is_above_trivial(world, _explicit_value(bound))
+            yield Comparison(name, bound, float(regret[-1]), constant, above_trivial)
+
+
+def _explicit_value(bound: Bound) -> float:
+    """An explicit bound in the last round, or NaN for a rate."""
+    return bound.values[-1] if bound.kind == "explicit" else np.nan
 
 
 def _least_squares_factor(curve: np.ndarray, target: np.ndarray) -> float:
@@ -172,8 +173,9 @@ def _row(comparison: Comparison) -> _Row:
         kind=bound.kind,
         side=bound.side,
         regret=comparison.regret,
-        value=comparison.value,
-        constant=comparison.constant,
+        value=_explicit_value(bound),
+        rate=bound.values[-1] if bound.kind == "rate" else np.nan,
+        fitted_constant=comparison.fitted_constant,
         above_trivial=comparison.above_trivial,
         assumptions_hold=not bound.broken,
         note="; ".join(bound.broken) if bound.broken else bound.remark,

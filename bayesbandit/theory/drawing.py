@@ -1,160 +1,140 @@
-"""Bounds over a plot of regret curves."""
+"""Fitted rates and proven bounds beside a plot of regret curves."""
 
+import itertools
+from collections import Counter
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayesbandit.theory.comparison import Comparison, comparisons, warn_of_lacking_facts
-from bayesbandit.theory.matching import HARD, NONE, TRIVIAL
+from bayesbandit.theory.matching import NONE, TRIVIAL
 from bayesbandit.theory.summary import ResultLike, WorldSummary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.lines import Line2D
 
-_MOST_POINTS = 500
-
-# How many times the highest regret an axis may reach, and still show the curves.
-_LINEAR_REACH = 3
-_LOG_REACH = 1000
-
-_MARGIN = 1.05  # the axis ends this many times above the highest bound
-_LOG_MARGIN = 1.5  # a logarithmic one ends this many times higher still
-_LOG_DEPTH = 30  # and starts this many times below the lowest regret
-
-_ENTRY_INCHES = 0.16  # the height of a line of the legend
+_MARKERS = "osD^vPX*"
+_MARKER_SPACING = 0.15  # as a share of the panel's diagonal
+_LOG_DEPTH = 30  # the logarithmic axis starts this many times below the lowest end of a curve
+_LOG_MARGIN = 2  # and ends this many times above the highest
+_PANEL_SHARE = 0.65  # the height of the panel of bounds, as a share of that of the curves
 # The legend's distance is in sizes of the font, so that it clears the axis label at any height.
-_LEGEND_DISTANCE = 5.5
-_LONG_DASHES = (0, (6, 3))
+_LEGEND_DISTANCE = 4.5
 
 
 def draw(result: ResultLike, ax: "Axes", colours: Mapping[str, Any]) -> None:
-    """Add the upper bounds to a result's regret curves, as `Result.plot(theory=True)` does.
+    """Add the theory to a result's regret curves, as `Result.plot(theory=True)` does.
 
-    In a `HardInstance` it also adds the lower bound, Theorem 5.4 of the gap paper.
+    Each upper rate is scaled to its policy's curve, and drawn over it as a row of pale beads.
 
-    The bounds get a legend of their own below the axes, and a figure with no other axes grows to
-    hold it. The axis turns logarithmic for a bound whose assumptions hold and that needs it. Any
-    other bound that is far above the curves runs off the scale, and the legend gives its value.
+    Explicit bounds are often thousands of times the regret, so they get a logarithmic panel below
+    the curves, which are repeated there for scale. A bound is black if its assumptions hold and
+    grey if not. The panel takes its space from `ax`, and a figure with no other axes grows for it.
 
     Args:
         result: One with no sweep.
         ax: The axes that hold its regret curves.
         colours: Each policy's colour, by name.
     """
-    world = WorldSummary(result)
+    played = WorldSummary(result).played
     found = list(comparisons(result, {}))
     notes = [each.bound.broken[-1] for each in found if each.bound.name == NONE]
     warn_of_lacking_facts(notes, stacklevel=5)
-    drawable = [each for each in found if _is_drawable(each)]
-    if not drawable:
-        return
-    of_policies = [each for each in drawable if each.bound.name != TRIVIAL]
-    trivial = [each for each in drawable if each.bound.name == TRIVIAL]
-    shown = of_policies + sorted(trivial, key=lambda each: each.value)[-1:]  # one that binds all
 
-    regrets = [each.regret for each in drawable]
-    highest = max(regrets)
-    logarithmic = any(_needs_log_scale(each, highest) for each in of_policies)
-    reach = _LOG_REACH if logarithmic else _LINEAR_REACH
-    top = _top_of_axis(ax, shown, limit=reach * highest)
-
-    lines = [_plot(ax, world.played, each, colours.get(each.policy), top) for each in shown]
-    if logarithmic:
-        lowest = min(regret for regret in regrets if regret > 0)
-        ax.set_ylim(lowest / _LOG_DEPTH, _LOG_MARGIN * top)
-        ax.set_yscale("log")
-    else:
-        ax.set_ylim(0, top)
-    _add_legend(ax, lines)
+    bounds = _explicit_bounds(found)
+    if bounds:
+        panel = _panel_below(ax)
+        _draw_bounds(panel, played, bounds)
+        ends = [each.bound.values[-1] for each in bounds]
+        ends += [each.regret for each in found if each.regret > 0]
+        panel.set_ylim(min(ends) / _LOG_DEPTH, max(ends) * _LOG_MARGIN)
+    _draw_fitted_rates(ax, played, found, colours)
 
 
-def _is_drawable(comparison: Comparison) -> bool:
-    """The other lower bounds speak of the worst world, and not of the one in the plot."""
-    if np.isnan(comparison.regret + comparison.value):  # a run diverged, or a fact is lacking
-        return False
-    return comparison.bound.side == "upper" or comparison.bound.name == HARD
+def _draw_fitted_rates(
+    ax: "Axes", played: np.ndarray, found: list[Comparison], colours: Mapping[str, Any]
+) -> None:
+    from bayesbandit.analysis import plots  # seaborn takes a second to import
+
+    drawn: Counter[str] = Counter()
+    for each in found:
+        if each.fitted_constant > 0:
+            policy, rate, constant = each.policy, each.bound, each.fitted_constant
+            drawn[policy] += 1
+            label = f"Fit to {plots.as_text(policy)}: {constant:.2g} × [{rate.name}]"
+            look = dict(plots.FITTED_RATE)
+            look["linewidth"] /= drawn[policy]  # a policy's second rate has smaller beads
+            curve = constant * rate.values
+            ax.plot(played, curve, color=colours.get(policy), label=label, zorder=1, **look)
+    ax.autoscale(axis="y")
+    ax.set_ylim(bottom=0)
+    ax.legend(frameon=False, fontsize="small")
 
 
-def _needs_log_scale(comparison: Comparison, highest_regret: float) -> bool:
-    is_proven = comparison.bound.kind == "explicit" and not comparison.bound.broken
-    fits_linear = comparison.value <= _LINEAR_REACH * comparison.regret
-    fits_logarithmic = comparison.value <= _LOG_REACH * highest_regret
-    return is_proven and fits_logarithmic and not fits_linear
+def _explicit_bounds(found: list[Comparison]) -> list[Comparison]:
+    """The explicit bounds that have a value, highest first. One that policies share comes once."""
+    known = [each for each in found if each.bound.kind == "explicit" and each.bound.values[-1] > 0]
+    known.sort(key=lambda each: each.bound.values[-1], reverse=True)
+    return list({_label(each): each for each in known}.values())
 
 
-def _top_of_axis(ax: "Axes", shown: list[Comparison], limit: float) -> float:
-    """High enough for the curves, and for every bound that ends within the limit."""
-    _, curves_top = ax.get_ylim()
-    bounds_tops = [_MARGIN * each.value for each in shown if each.value <= limit]
-    return max([curves_top, *bounds_tops])
+def _panel_below(ax: "Axes") -> "Axes":
+    """Split off logarithmic axes that share the rounds of `ax` and repeat its curves."""
+    from matplotlib.figure import Figure
+    from matplotlib.gridspec import GridSpec
+
+    figure = ax.figure
+    box = ax.get_position()
+    # Axes that were placed by hand belong to no grid.
+    whole = GridSpec(1, 1, left=box.x0, right=box.x1, bottom=box.y0, top=box.y1)[0]
+    halves = (ax.get_subplotspec() or whole).subgridspec(2, 1, height_ratios=[1, _PANEL_SHARE])
+    if isinstance(figure, Figure) and len(figure.axes) == 1:
+        figure.set_figheight(figure.get_figheight() * (1 + _PANEL_SHARE))
+    ax.set_subplotspec(halves[0])
+    panel = figure.add_subplot(halves[1], sharex=ax)
+    for curve in ax.lines:
+        panel.plot(*curve.get_data(), color=curve.get_color(), linestyle=curve.get_linestyle())
+    panel.set(xlabel=ax.get_xlabel(), ylabel="Regret and bounds\n(log scale)", yscale="log")
+    panel.margins(x=0)
+    panel.spines[["top", "right"]].set_visible(False)
+    ax.set_xlabel("")
+    ax.tick_params(labelbottom=False)
+    return panel
 
 
-def _plot(
-    ax: "Axes", played: np.ndarray, comparison: Comparison, colour: Any, top: float
-) -> "Line2D":
-    evenly_spaced = np.linspace(0, len(played) - 1, _MOST_POINTS)
-    records = np.unique(evenly_spaced.astype(int))
-    (line,) = ax.plot(
-        played[records],
-        comparison.curve[records],
-        label=_label(comparison, off_scale=comparison.value > top),
-        scalex=False,
-        scaley=False,
-        zorder=1,
-        **_style(comparison, colour),
-    )
-    return line
+def _draw_bounds(panel: "Axes", played: np.ndarray, bounds: list[Comparison]) -> None:
+    """No bound has a policy's colour, so none can be taken for a measurement."""
+    for place, (each, marker) in enumerate(zip(bounds, itertools.cycle(_MARKERS))):
+        # Markers are staggered, so that those of equal bounds do not hide each other.
+        first_marker = _MARKER_SPACING * (place + 1) / len(bounds)
+        panel.plot(
+            played,
+            each.bound.values,
+            label=_label(each),
+            color="0.6" if each.bound.broken else "black",
+            linewidth=1,
+            zorder=1,
+            marker=marker,
+            markerfacecolor="white",
+            markersize=5,
+            markevery=(first_marker, _MARKER_SPACING),
+        )
+    below: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0)}
+    panel.legend(borderaxespad=_LEGEND_DISTANCE, frameon=False, fontsize="small", **below)
 
 
-def _style(comparison: Comparison, colour: Any) -> dict[str, Any]:
+def _label(comparison: Comparison) -> str:
+    from bayesbandit.analysis.plots import as_text
+
     bound = comparison.bound
+    value = f"{float(f'{bound.values[-1]:.3g}'):,g}"
     if bound.name == TRIVIAL:
-        return {"color": "0.4", "linewidth": 1, "linestyle": ":"}
-    if bound.kind == "rate":
-        linestyle = "-" if bound.side == "upper" else ":"
-        return {"color": colour, "linewidth": 4, "linestyle": linestyle, "alpha": 0.25}
-    return {"color": colour, "linewidth": 1, "linestyle": _LONG_DASHES}
-
-
-def _label(comparison: Comparison, *, off_scale: bool) -> str:
-    parts = [_title(comparison)]
-    if comparison.bound.broken:
+        return f"Trivial bound: {value}"
+    whose = as_text(comparison.policy) if bound.side == "upper" else "any policy"
+    parts = [f"{bound.side.capitalize()} bound for {whose} ({bound.name}): {value}"]
+    if bound.broken:
         parts.append("assumptions not met")
     if comparison.above_trivial:
-        parts.append("above the trivial bound")
-    if off_scale:
-        parts.append(f"off the scale at {comparison.value:.3g}")
-    return "; ".join(parts)
-
-
-def _title(comparison: Comparison) -> str:
-    from bayesbandit.analysis.plots import as_text  # seaborn takes a second to import
-
-    bound = comparison.bound
-    policy = as_text(comparison.policy)
-    if bound.name == TRIVIAL:
-        return "Trivial bound"
-    if bound.kind == "explicit":
-        return f"{policy}: {bound.name} bound"
-    rate = "lower rate" if bound.side == "lower" else "rate"
-    return f"{policy}: {rate} {bound.name}, times {comparison.constant:.2g} (fitted)"
-
-
-def _add_legend(ax: "Axes", lines: list["Line2D"]) -> None:
-    figure = ax.get_figure(root=True)
-    if figure is not None and len(figure.axes) == 1:
-        figure.set_figheight(figure.get_figheight() + _ENTRY_INCHES * len(lines))
-    # A new legend would replace that of the curves.
-    curves_legend = ax.get_legend()
-    if curves_legend is not None:
-        ax.add_artist(curves_legend)
-    ax.legend(
-        handles=lines,
-        loc="upper center",
-        bbox_to_anchor=(0.5, 0),
-        borderaxespad=_LEGEND_DISTANCE,
-        frameon=False,
-        fontsize="x-small",
-    )
+        parts.append("above trivial")
+    return ", ".join(parts)

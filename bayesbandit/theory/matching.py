@@ -24,7 +24,6 @@ from bayesbandit.theory.arguments import Oful
 from bayesbandit.theory.summary import WorldSummary
 
 TRIVIAL = "trivial"
-HARD = "Theorem 5.4"
 NONE = "none"
 _LIKELY = f"with probability {1 - tuning.FAILURE:g} in each run"
 
@@ -114,7 +113,7 @@ def bounds(world: WorldSummary, policy: Any) -> Iterator[Bound]:
         yield lower_rate(world)
     if world.kind is HardInstance:
         values = rates.hard_lower(arms=world.env.arms, rounds=world.played, gap=world.env.gap)
-        yield Bound(HARD, "rate", "lower", values, list(assumptions.hard(world)))
+        yield Bound("Theorem 5.4", "rate", "lower", values, list(assumptions.hard(world)))
         values = explicit.hard_regret(arms=world.env.arms, rounds=world.played, gap=world.env.gap)
         yield Bound("Appendix E", "explicit", "lower", values, list(assumptions.hard(world)))
     if world.setting == "mdp" and type(inner) is DSLSVI and inner.threshold == 0:

@@ -122,7 +122,7 @@ def test_a_sweep_has_rows_and_constants_for_each_point():
     points = {(arms,): recorded(env, bb.LinUCB()) for arms, env in worlds.items()}
     swept = gathered(["env.arms"], points)
     rows = theory.compare(swept).query("kind == 'rate' and side == 'upper'")
-    constants = dict(zip(rows["env.arms"], rows.constant, strict=True))
+    constants = dict(zip(rows["env.arms"], rows.fitted_constant, strict=True))
     assert constants == pytest.approx({2: 0.01, 4: 0.005})
     with pytest.raises(bb.InputError, match="pick one point"):
         theory.rate(swept, "it")
@@ -138,16 +138,42 @@ def test_worlds_without_theory(proven):
         plt.close(lost.plot(theory=True).figure)
 
 
-def test_the_plot_marks_bounds_and_keeps_the_curves_in_view(proven):
-    ax = recorded(COINS, bb.LinUCB()).plot(theory=True)
-    bound, rate, _ = (text.get_text() for text in ax.get_legend().texts)
-    for mark in ("assumptions not met", "above the trivial", "off the scale"):
-        assert mark in bound
-    assert "0.01 (fitted)" in rate
-    assert ax.get_yscale() == "linear"
-    assert ax.get_ylim()[1] < 0.6
-    oful = Result(proven.data.sel(policy=["OFUL"]), COINS, {"OFUL": PROVEN["OFUL"]})
-    ax = oful.plot(theory=True)
-    assert ax.get_legend().texts[0].get_text() == "OFUL: OFUL bound"
-    assert ax.get_yscale() == "log"
+def test_bounds_rates_and_fits_have_columns_of_their_own():
+    table = theory.compare(recorded(COINS, bb.LinUCB())).set_index(["kind", "side"])
+    filled = table[["value", "rate", "fitted_constant", "above_trivial"]].notna()
+    assert {row: list(filled.columns[cells]) for row, cells in filled.iterrows()} == {
+        ("explicit", "upper"): ["value", "above_trivial"],
+        ("rate", "upper"): ["rate", "fitted_constant"],
+        ("rate", "lower"): ["rate"],
+    }
+    assert table.rate.dropna().tolist() == pytest.approx([20, 20])  # d√T
+
+
+def legend_of(ax):
+    handles, labels = ax.get_legend_handles_labels()
+    return dict(zip(labels, handles, strict=True))
+
+
+@pytest.mark.parametrize("placed_by_hand", [False, True])
+def test_bounds_get_a_panel_and_leave_the_curves_their_scale(placed_by_hand):
+    ax = plt.figure().add_axes((0.2, 0.2, 0.7, 0.7)) if placed_by_hand else None
+    curves, bounds = recorded(COINS, bb.LinUCB()).plot(ax=ax, theory=True).figure.axes
+    assert bounds.get_position().y1 < curves.get_position().y0
+    assert (curves.get_yscale(), bounds.get_yscale()) == ("linear", "log")
+    assert curves.get_ylim() == pytest.approx((0, 0.2), rel=0.1)
+    assert list(legend_of(curves)) == ["it", "Fit to it: 0.01 × [d√T]"]
+
+    (label, oful), (trivial_label, trivial) = legend_of(bounds).items()
+    assert label.endswith("assumptions not met, above trivial")
+    assert trivial_label == "Trivial bound: 70"
+    assert (oful.get_color(), trivial.get_color()) == ("0.6", "black")
+    low, high = bounds.get_ylim()
+    assert all(low < line.get_ydata()[-1] < high for line in bounds.lines)
+    assert bounds.lines[0].get_ydata()[-1] == pytest.approx(0.2)  # the measured curve, again
+    plt.close("all")
+
+
+def test_a_bound_that_policies_share_is_drawn_once(proven):
+    _, bounds = proven.thinned(300).plot(theory=True).figure.axes
+    assert len(legend_of(bounds)) == len(PROVEN) + 1
     plt.close("all")
