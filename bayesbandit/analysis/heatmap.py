@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.colors import Normalize
+from matplotlib.colors import Normalize, PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.patheffects import withStroke
@@ -26,7 +26,8 @@ def draw(values: xr.DataArray, x: str, y: str, label: str, figure: Figure | None
         for point in plots.points_beside(values.sel(policy=name), x, y)
     ]
     figure, axes = plots.panels(len(panels), figure)
-    scale = Normalize(0, float(values.fillna(0).max()) or 1)
+    # Colour follows the square root, so that a small regret stands out from none.
+    scale = PowerNorm(0.5, 0, float(values.fillna(0).max()) or 1)
     for ax, (name, point) in zip(axes, panels, strict=True):
         cells = plots.at(values.sel(policy=name), point, keeping=[y, x])
         image = _draw_cells(ax, cells.values, scale)
@@ -74,7 +75,10 @@ def _draw_cells(ax: Axes, cells: np.ndarray, scale: Normalize) -> AxesImage:
             value = cells[row, column]
             text = f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
             colour = "black" if scale(value) > 0.5 else "white"
-            ax.text(column, row, text, color=colour, ha="center", va="center", fontsize="small")
+            # A backing in the cell's colour keeps a line from striking the number out.
+            backing = {"facecolor": image.cmap(scale(value)), "linewidth": 0, "pad": 2}
+            look: dict[str, Any] = {"color": colour, "bbox": backing, "fontsize": "small"}
+            ax.text(column, row, text, ha="center", va="center", **look)
     rows, columns = np.nonzero(np.isnan(cells))
     if len(rows):
         ax.plot(columns, rows, color="black", label=plots.DIVERGED, **plots.CROSS)
