@@ -28,7 +28,7 @@ CAPTIONS = {
     "theory": (
         "Measured regret beside the theory. A value is a bound with all its constants, which is "
         "proven for these runs if its assumptions hold. A rate has no constant and bounds nothing. "
-        "A fitted_constant scales an upper rate to the measured curve, and proves nothing."
+        "A constant scales an upper rate to the measured curve, and proves nothing."
     ),
     "grid": (
         "Every setting that was tried. The other tables show the best of best_of and the worst "

@@ -22,7 +22,7 @@ class Comparison(NamedTuple):
         policy: The policy's name.
         bound: The bound or the rate, with nothing fitted.
         regret: The policy's total, as a mean over the runs. NaN if one of them diverged.
-        fitted_constant: The factor that brings an upper rate closest to the mean regret curve.
+        constant: The factor that brings an upper rate closest to the mean regret curve.
             NaN for an explicit bound or a lower rate.
         above_trivial: Whether an explicit bound ends above the trivial one. None for a rate, or if
             either bound is unknown.
@@ -31,7 +31,7 @@ class Comparison(NamedTuple):
     policy: str
     bound: Bound
     regret: float
-    fitted_constant: float
+    constant: float
     above_trivial: bool | None
 
 
@@ -44,7 +44,7 @@ class _Row(NamedTuple):
     regret: float
     value: float
     rate: float
-    fitted_constant: float
+    constant: float
     above_trivial: bool | None
     assumptions_hold: bool
     note: str
@@ -74,7 +74,7 @@ def compare(result: ResultLike, **facts: Any) -> pd.DataFrame:
             - `regret`: the policy's total, as a mean over the runs.
             - `value`: an explicit bound in the last round. Nothing in it is fitted.
             - `rate`: a rate in the last round, without any constant, so it does not bound `regret`.
-            - `fitted_constant`: the factor that brings an upper rate closest to the mean regret
+            - `constant`: the factor that brings an upper rate closest to the mean regret
               curve, by least squares. It describes the measurement and proves nothing. A lower
               rate has none, since it does not predict a given policy's curve.
             - `above_trivial`: whether `value` is above T times the widest gap.
@@ -175,7 +175,7 @@ def _row(comparison: Comparison) -> _Row:
         regret=comparison.regret,
         value=_explicit_value(bound),
         rate=bound.values[-1] if bound.kind == "rate" else np.nan,
-        fitted_constant=comparison.fitted_constant,
+        constant=comparison.constant,
         above_trivial=comparison.above_trivial,
         assumptions_hold=not bound.broken,
         note="; ".join(bound.broken) if bound.broken else bound.remark,

@@ -59,8 +59,8 @@ def _draw_fitted_rates(
 
     drawn: Counter[str] = Counter()
     for each in found:
-        if each.fitted_constant > 0:
-            policy, rate, constant = each.policy, each.bound, each.fitted_constant
+        if each.constant > 0:
+            policy, rate, constant = each.policy, each.bound, each.constant
             drawn[policy] += 1
             label = f"Fit to {plots.as_text(policy)}: {constant:.2g} × [{rate.name}]"
             look = dict(plots.FITTED_RATE)

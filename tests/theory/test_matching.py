@@ -122,7 +122,7 @@ def test_a_sweep_has_rows_and_constants_for_each_point():
     points = {(arms,): recorded(env, bb.LinUCB()) for arms, env in worlds.items()}
     swept = gathered(["env.arms"], points)
     rows = theory.compare(swept).query("kind == 'rate' and side == 'upper'")
-    constants = dict(zip(rows["env.arms"], rows.fitted_constant, strict=True))
+    constants = dict(zip(rows["env.arms"], rows.constant, strict=True))
     assert constants == pytest.approx({2: 0.01, 4: 0.005})
     with pytest.raises(bb.InputError, match="pick one point"):
         theory.rate(swept, "it")
@@ -140,10 +140,10 @@ def test_worlds_without_theory(proven):
 
 def test_bounds_rates_and_fits_have_columns_of_their_own():
     table = theory.compare(recorded(COINS, bb.LinUCB())).set_index(["kind", "side"])
-    filled = table[["value", "rate", "fitted_constant", "above_trivial"]].notna()
+    filled = table[["value", "rate", "constant", "above_trivial"]].notna()
     assert {row: list(filled.columns[cells]) for row, cells in filled.iterrows()} == {
         ("explicit", "upper"): ["value", "above_trivial"],
-        ("rate", "upper"): ["rate", "fitted_constant"],
+        ("rate", "upper"): ["rate", "constant"],
         ("rate", "lower"): ["rate"],
     }
     assert table.rate.dropna().tolist() == pytest.approx([20, 20])  # d√T
