@@ -337,8 +337,8 @@ def _play_policy(
             played = threads.play(runs, advance, workers, keep_going=keep_going)
     except (InputError, SamplerError) as error:
         raise type(error)(f"policy {name!r}: {error}") from None
-    data = _by_run_and_round([run.records for run in played])
-    data = data.assign(seconds=(time.perf_counter() - began) / count)
+    seconds = (time.perf_counter() - began) / count
+    data = _by_run_and_round([run.records for run in played]).assign(seconds=seconds)
     divergences = [run.divergence for run in played]
     if any(divergences):
         advance(sum(first.rounds - each.round for each in divergences if each))
