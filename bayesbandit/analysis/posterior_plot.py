@@ -59,7 +59,8 @@ def plot_posterior(data: Any) -> "Figure":
     size = 6.4 + 4 * len(changes), 4.4
     panels = 1 + len(changes)
     figure, grid = plt.subplots(1, panels, figsize=size, squeeze=False, layout="constrained")
-    colours = _Colours(*sns.color_palette("colorblind", 2), "black")
+    blue, orange = sns.color_palette("colorblind", 2)
+    colours = _Colours(plain=blue, played=orange, truth="black")
     theta_ax, *change_axes = grid.flat
     theta = arviz.weights(posterior)
     intervals = _intervals(theta, posterior.attrs, constants, colours)

@@ -14,6 +14,7 @@ from bayesbandit.core.checks import LARGEST, InputError, SamplerError
 from bayesbandit.core.component import Component, as_given, conforming
 from bayesbandit.core.draws import Draws, DrawSettings
 from bayesbandit.core.frozen import Frozen
+from bayesbandit.core.lengths import is_of_library
 from bayesbandit.core.observations import Correction, Observation
 from bayesbandit.core.predictor import Predictor
 from bayesbandit.core.protocols import Arm, Info, Offer, Policy, Problem, Scalar, Scores
@@ -299,7 +300,7 @@ def _implements(cls: type, method: str) -> bool:
     for base in cls.__mro__:
         if method in vars(base):
             return base is not BasePolicy
-        is_users = not base.__module__.startswith("bayesbandit.")
+        is_users = not is_of_library(base)
         if is_users and _REPEATS.get(method, set()) & vars(base).keys():
             return False
     return False

@@ -9,6 +9,8 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from bayesbandit.core import compiled, memory
 from bayesbandit.core.blocks import take
+from bayesbandit.core.component import as_given
+from bayesbandit.core.lengths import Length, is_of_library
 from bayesbandit.core.observations import Correction
 from bayesbandit.core.policy import BasePolicy
 from bayesbandit.core.protocols import Arm, Environment, Offer, Policy, Problem, Scalar
@@ -24,15 +26,20 @@ def start(policy: Policy, problem: Problem, key: PRNGKeyArray) -> Any:
 
 def draw_truth(env: Any, key: PRNGKeyArray, rounds: int) -> Any:
     """The hidden truth of one run of a world."""
-    compiled.within_memory(
-        _truth.trace(env, key, rounds), "this world", "lower rounds or its sizes"
-    )
-    return _truth(env, key, rounds)
+    if hasattr(env, "require_length"):
+        env.require_length(rounds)
+    is_traced = is_of_library(getattr(type(as_given(env)), "init", None))
+    draw, length = (_truth, Length.of(rounds)) if is_traced else (_truth_for_one_length, rounds)
+    compiled.within_memory(draw.trace(env, key, length), "this world", "lower rounds or its sizes")
+    return draw(env, key, length)
 
 
-@partial(compiled.jit, static_argnames="rounds")
-def _truth(env: Environment, key: PRNGKeyArray, rounds: int) -> Any:
+def _init_world(env: Environment, key: PRNGKeyArray, rounds: Any) -> Any:
     return env.init(key, rounds)
+
+
+_truth = compiled.jit(_init_world)
+_truth_for_one_length = compiled.jit(_init_world, static_argnames="rounds")
 
 
 def _strongly_typed(leaf: Any) -> Array:

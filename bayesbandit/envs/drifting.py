@@ -8,6 +8,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from bayesbandit.core import checks
 from bayesbandit.core.checks import InputError
+from bayesbandit.core.lengths import Length
 from bayesbandit.core.seeds import instance_key
 from bayesbandit.envs.moving import MovingWorld
 from bayesbandit.envs.synthetic import orthonormal_columns, unit_vectors
@@ -79,11 +80,12 @@ class Drifting(MovingWorld):
         self.path_length = checks.optional_number("path_length", path_length, least=0)
         self.step = checks.optional_number("step", step, least=0)
 
-    def init(self, key: PRNGKeyArray, rounds: int) -> Circle | Path:
+    def init(self, key: PRNGKeyArray, rounds: int | Length) -> Circle | Path:
         start_key, steps_key = jax.random.split(instance_key(key, self.seed))
+        length = Length.of(rounds)
         if self.path_length is None:
-            return self._random_walk(start_key, steps_key, rounds)
-        steps = max(rounds - 1, 1)
+            return self._random_walk(start_key, steps_key, length.capacity)
+        steps = jnp.maximum(length.rounds - 1, 1)
         chord = jnp.minimum(self.path_length / steps, LONGEST_STEP)
         plane = orthonormal_columns(start_key, self.dim, 2)
         return Circle(plane, angle=2 * jnp.arcsin(chord / 2))

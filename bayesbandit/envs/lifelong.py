@@ -5,16 +5,16 @@ from typing import NamedTuple, Self
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 import xarray as xr
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from bayesbandit.core import checks
 from bayesbandit.core.checks import InputError
+from bayesbandit.core.lengths import Length
 from bayesbandit.core.protocols import Problem, Rounds
 from bayesbandit.core.seeds import instance_key
-from bayesbandit.envs.moving import MovingWorld, described_path
+from bayesbandit.envs.moving import MovingWorld, described_path, in_each_round
 from bayesbandit.envs.synthetic import orthonormal_columns, unit_vectors
 from bayesbandit.envs.tasks import ORDERS, Schedule
 
@@ -26,16 +26,18 @@ class Truth(NamedTuple):
     schedule: Schedule
 
     @classmethod
-    def drawn(cls, key: PRNGKeyArray, dim: int, rank: int, tasks: int, rounds: int) -> Self:
+    def drawn(
+        cls, key: PRNGKeyArray, dim: int, rank: int, tasks: int, rounds: int | Length
+    ) -> Self:
         """Unit vectors in one random subspace."""
         basis_key, weights_key, order_key = jax.random.split(key, 3)
         basis = orthonormal_columns(basis_key, dim, rank)
         weights = unit_vectors(weights_key, tasks, rank)
-        return cls(weights @ basis.T, Schedule(order_key, rounds))
+        return cls(weights @ basis.T, Schedule(order_key, Length.of(rounds).rounds))
 
-    def described(self, round_tasks: Int[Array, " rounds"]) -> xr.Dataset:
-        return described_path(self.task_thetas[round_tasks]).assign(
-            round_task=("round", np.asarray(round_tasks)),
+    def described(self, round_tasks: np.ndarray) -> xr.Dataset:
+        return described_path(np.asarray(self.task_thetas)[round_tasks]).assign(
+            round_task=("round", round_tasks),
             task_theta=(("task", "feature"), np.asarray(self.task_thetas)),
         )
 
@@ -109,7 +111,7 @@ class Lifelong(MovingWorld):
     def problem(self) -> Problem:
         return replace(super().problem, tasks=self.tasks)
 
-    def init(self, key: PRNGKeyArray, rounds: int) -> Truth:
+    def init(self, key: PRNGKeyArray, rounds: int | Length) -> Truth:
         return Truth.drawn(instance_key(key, self.seed), self.dim, self.rank, self.tasks, rounds)
 
     def thetas(self, truth: Truth, times: Int[Array, " rounds"]) -> Float[Array, "rounds dim"]:
@@ -122,7 +124,7 @@ class Lifelong(MovingWorld):
 
     def describe(self, truth: Truth, rounds: int) -> xr.Dataset:
         """θ in each round, each round's task, and each task's θ."""
-        return truth.described(self._tasks_at(truth, jnp.arange(rounds)))
+        return truth.described(in_each_round(type(self)._tasks_at, self, truth, rounds))
 
     def _tasks_at(self, truth: Truth, times: Int[Array, " rounds"]) -> Int[Array, " rounds"]:
         return truth.schedule.tasks(self.order, self.tasks, times)

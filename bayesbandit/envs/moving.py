@@ -1,6 +1,8 @@
 """The base of `Switching`, `Drifting` and `Lifelong`, whose θ depends on the round."""
 
 import abc
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import equinox as eqx
@@ -10,8 +12,9 @@ import numpy as np
 import xarray as xr
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from bayesbandit.core import checks, memory
+from bayesbandit.core import checks, compiled, memory
 from bayesbandit.core.component import Component
+from bayesbandit.core.lengths import capacity_for
 from bayesbandit.core.protocols import Problem, Rounds
 from bayesbandit.core.seeds import describe_instance, optional_seed
 from bayesbandit.envs.synthetic import all_offered, checked_noise, fresh_arms, paid
@@ -71,7 +74,7 @@ class MovingWorld(Component):
 
     def describe(self, truth: Any, rounds: int) -> xr.Dataset:
         """θ in each round, and the number of switches and the path length that it really has."""
-        return described_path(self.thetas(truth, jnp.arange(rounds)))
+        return described_path(in_each_round(type(self).thetas, self, truth, rounds))
 
     def instance(self, *, rounds: int) -> xr.Dataset:
         """`describe` for the one instance that a seed fixes."""
@@ -80,9 +83,19 @@ class MovingWorld(Component):
         return describe_instance(self, rounds)
 
 
-def described_path(thetas: Float[Array, "rounds dim"]) -> xr.Dataset:
+def in_each_round(method: Callable[..., Array], world: Any, truth: Any, rounds: int) -> np.ndarray:
+    """A world's method of its truth and of some rounds' numbers, for all the rounds of a run."""
+    times = np.arange(capacity_for(rounds)).clip(max=rounds - 1)
+    return np.asarray(_call(method, world, truth, times))[:rounds]
+
+
+@partial(compiled.jit_unoptimised, static_argnames="method")
+def _call(method: Callable[..., Array], *arguments: Any) -> Array:
+    return method(*arguments)
+
+
+def described_path(theta: Float[np.ndarray, "rounds dim"]) -> xr.Dataset:
     """θ by round, the length of each step, and their number and sum."""
-    theta = np.asarray(thetas)
     moves = np.diff(theta, axis=0, prepend=theta[:1])
     steps = np.linalg.norm(moves, axis=1)
     variables = {

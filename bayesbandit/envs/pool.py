@@ -12,6 +12,7 @@ from jaxtyping import Array, ArrayLike, Int, PRNGKeyArray
 from bayesbandit.core import checks
 from bayesbandit.core.checks import InputError
 from bayesbandit.core.component import Component
+from bayesbandit.core.lengths import Length
 from bayesbandit.core.protocols import Problem, Rounds
 from bayesbandit.envs.asirra import Source, cats_and_dogs
 from bayesbandit.envs.synthetic import all_offered, gaussian_rewards
@@ -144,8 +145,8 @@ class Pool(Component):
         dim = self.features.shape[1]
         return Problem(arms=self.arms, dim=dim, tasks=task_count(self.task_names))
 
-    def init(self, key: PRNGKeyArray, rounds: int) -> Schedule:
-        return Schedule(key, rounds)
+    def init(self, key: PRNGKeyArray, rounds: int | Length) -> Schedule:
+        return Schedule(key, Length.of(rounds).rounds)
 
     def block(self, schedule: Schedule, key: PRNGKeyArray, times: Int[Array, " rounds"]) -> Rounds:
         tasks = schedule.tasks(self.order, self.problem.tasks or 1, times)

@@ -9,6 +9,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from bayesbandit.core import checks
 from bayesbandit.core.checks import InputError
+from bayesbandit.core.lengths import Length
 from bayesbandit.core.seeds import instance_key
 from bayesbandit.envs.moving import MovingWorld
 from bayesbandit.envs.synthetic import unit_vectors
@@ -68,12 +69,14 @@ class Switching(MovingWorld):
         super().__init__(dim, arms, noise, clicks, misspecification, seed)
         self.switches = checks.integer("switches", switches, least=0)
 
-    def init(self, key: PRNGKeyArray, rounds: int) -> Segments:
-        if self.switches >= rounds:
-            raise InputError(f"{self.switches} switches do not fit in {rounds} rounds")
+    def require_length(self, rounds: int) -> None:
+        require_room_for(self.switches, rounds)
+
+    def init(self, key: PRNGKeyArray, rounds: int | Length) -> Segments:
+        length = Length.of(rounds)
         times_key, thetas_key = jax.random.split(instance_key(key, self.seed))
         # Round 0 has no θ before it to differ from.
-        later_rounds = 1 + jax.random.permutation(times_key, rounds - 1)
+        later_rounds = 1 + _shuffled(times_key, length.rounds - 1, length.capacity)
         switch_times = jnp.sort(later_rounds[: self.switches])
         thetas = unit_vectors(thetas_key, self.switches + 1, self.dim)
         return Segments(switch_times, thetas)
@@ -81,3 +84,24 @@ class Switching(MovingWorld):
     def thetas(self, truth: Segments, times: Int[Array, " rounds"]) -> Float[Array, "rounds dim"]:
         switches_so_far = (times[:, None] >= truth.switch_times[None]).sum(1)
         return truth.thetas[switches_so_far]
+
+
+def require_room_for(switches: int, rounds: int) -> None:
+    if switches >= rounds:
+        raise InputError(f"{switches} switches do not fit in {rounds} rounds")
+
+
+def _shuffled(key: PRNGKeyArray, count: Array, capacity: int) -> Int[Array, " capacity"]:
+    """`jax.random.permutation(key, count)` for a traced count, and after it the other numbers."""
+    numbers, most = jnp.arange(capacity), jnp.iinfo(jnp.uint32).max
+
+    def sort(_: int, last: tuple[PRNGKeyArray, Array]) -> tuple[PRNGKeyArray, Array]:
+        key, own_key = jax.random.split(last[0])
+        ranks = jnp.where(
+            numbers < count, jax.random.bits(own_key, (capacity,), jnp.uint32), jnp.uint32(most)
+        )
+        return key, jax.lax.sort_key_val(ranks, last[1])[1]
+
+    # So many sorts by random ranks make it unlikely that two numbers tie in all of them.
+    sorts = jnp.ceil(3 * jnp.log(jnp.maximum(count, 1)) / jnp.log(float(most))).astype(int)
+    return jax.lax.fori_loop(0, sorts, sort, (key, numbers))[1]

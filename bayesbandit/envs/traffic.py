@@ -13,6 +13,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from bayesbandit.core import checks
 from bayesbandit.core.component import Component
+from bayesbandit.core.lengths import Length
 from bayesbandit.core.protocols import Problem, Rounds
 from bayesbandit.envs.synthetic import (
     Span,
@@ -114,7 +115,7 @@ class Traffic(Component):
         effective = (f"x{number}" for number in range(self.dim))
         return *effective, *(f"idle{number}" for number in range(self.idle)), "intercept"
 
-    def init(self, key: PRNGKeyArray, rounds: int) -> Market:
+    def init(self, key: PRNGKeyArray, rounds: int | Length) -> Market:
         levels_key, shared_key, own_key, wear_key, prices_key = jax.random.split(key, 5)
         slopes = self.shared * jax.random.normal(shared_key, (1, self.dim))
         slopes += self.personal * jax.random.normal(own_key, (self.arms, self.dim))
@@ -126,7 +127,7 @@ class Traffic(Component):
             slopes=slopes / max(self.dim, 1) ** 0.5,
             wear=2 * self.wear * jax.random.uniform(wear_key, (self.arms,)),
             prices=prices,
-            rounds=jnp.asarray(rounds, float),
+            rounds=jnp.asarray(Length.of(rounds).rounds, float),
         )
 
     def block(self, truth: Market, key: PRNGKeyArray, times: Int[Array, " rounds"]) -> Rounds:

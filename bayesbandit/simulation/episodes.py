@@ -1,6 +1,5 @@
 """One run of one policy in an MDP, where a round is an episode."""
 
-import dataclasses
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from bayesbandit.core import compiled
 from bayesbandit.core.blocks import padded_blocks
 from bayesbandit.core.keys import Purpose
+from bayesbandit.core.lengths import sizes_of_run
 from bayesbandit.core.policy import BasePolicy
 from bayesbandit.core.protocols import Environment, Info, Problem
 from bayesbandit.mdp.finite_mdp import FiniteMDP
@@ -113,5 +113,5 @@ def _block_length(stages: int, dim: int) -> int:
 def new_run(env: Environment, policy: BasePolicy, rounds: int, seed: int, number: int) -> Run:
     """A run of the kind that plays this world."""
     kind = EpisodicRun if is_episodic(env) else Run
-    problem = dataclasses.replace(env.problem, rounds=rounds)
+    problem = sizes_of_run(env.problem, rounds, policy)
     return kind(env, policy, problem, rounds, seed, number)

@@ -120,7 +120,7 @@ class Result(Record):
 
         Args:
             ax: Where to draw.
-            theory: Whether to add the bounds that fit the world and the policies.
+            theory: Whether to add fitted rates and, without a sweep, a panel of bounds below.
             over: The swept key on the horizontal axis; the first if left out.
             order: Names of policies, whose places decide their colours. Pass the same to several
                 plots.

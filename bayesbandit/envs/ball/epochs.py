@@ -10,10 +10,11 @@ import xarray as xr
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from bayesbandit.core import checks
-from bayesbandit.core.checks import InputError
+from bayesbandit.core.lengths import Length
 from bayesbandit.core.seeds import instance_key
 from bayesbandit.envs.ball.base import BallWorld
-from bayesbandit.envs.moving import described_path
+from bayesbandit.envs.moving import described_path, in_each_round
+from bayesbandit.envs.switching import require_room_for
 from bayesbandit.envs.synthetic import unit_vectors
 
 _ROUNDING = 1e-9  # so that a path of just so many jumps holds them all
@@ -34,8 +35,9 @@ class BallInEpochs(BallWorld):
     def changes(self, rounds: int) -> Int[Array, ""]:
         """One fewer than the epochs in a run of this length."""
 
-    def init(self, key: PRNGKeyArray, rounds: int) -> Epochs:
-        return Epochs(instance_key(key, self.seed), self.changes(rounds) + 1, rounds)
+    def init(self, key: PRNGKeyArray, rounds: int | Length) -> Epochs:
+        count = Length.of(rounds).rounds
+        return Epochs(instance_key(key, self.seed), self.changes(count) + 1, count)
 
     def thetas(self, truth: Epochs, times: Int[Array, " rounds"]) -> Float[Array, "rounds dim"]:
         def theta_of(epoch: Int[Array, ""]) -> Array:
@@ -45,7 +47,7 @@ class BallInEpochs(BallWorld):
 
     def describe(self, truth: Epochs, rounds: int) -> xr.Dataset:
         """θ in each round, and the number of switches and the path length that it really has."""
-        return described_path(self.thetas(truth, jnp.arange(rounds)))
+        return described_path(in_each_round(type(self).thetas, self, truth, rounds))
 
 
 class SwitchingBall(BallInEpochs):
@@ -84,9 +86,10 @@ class SwitchingBall(BallInEpochs):
         super().__init__(dim, noise, norm, misspecification, seed)
         self.switches = checks.integer("switches", switches, least=0)
 
+    def require_length(self, rounds: int) -> None:
+        require_room_for(self.switches, rounds)
+
     def changes(self, rounds: int) -> Int[Array, ""]:
-        if self.switches >= rounds:
-            raise InputError(f"{self.switches} switches do not fit in {rounds} rounds")
         return jnp.asarray(self.switches)
 
 

@@ -3,15 +3,16 @@
 from dataclasses import replace
 
 import equinox as eqx
-import jax.numpy as jnp
 import xarray as xr
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from bayesbandit.core import checks
+from bayesbandit.core.lengths import Length
 from bayesbandit.core.protocols import Problem
 from bayesbandit.core.seeds import instance_key
 from bayesbandit.envs.ball.base import BallWorld
 from bayesbandit.envs.lifelong import Truth, checked_rank
+from bayesbandit.envs.moving import in_each_round
 from bayesbandit.envs.tasks import ORDERS
 
 
@@ -63,7 +64,7 @@ class LifelongBall(BallWorld):
     def problem(self) -> Problem:
         return replace(super().problem, tasks=self.tasks)
 
-    def init(self, key: PRNGKeyArray, rounds: int) -> Truth:
+    def init(self, key: PRNGKeyArray, rounds: int | Length) -> Truth:
         truth = Truth.drawn(instance_key(key, self.seed), self.dim, self.rank, self.tasks, rounds)
         return truth._replace(task_thetas=self.norm * truth.task_thetas)
 
@@ -75,4 +76,4 @@ class LifelongBall(BallWorld):
 
     def describe(self, truth: Truth, rounds: int) -> xr.Dataset:
         """θ in each round, each round's task, and each task's θ."""
-        return truth.described(self.round_tasks(truth, jnp.arange(rounds)))
+        return truth.described(in_each_round(type(self).round_tasks, self, truth, rounds))
