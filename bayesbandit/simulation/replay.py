@@ -116,17 +116,21 @@ def diagnosis(result: Record, name: str | None, number: int | None) -> PlayDiagn
     """The verdict on one policy or on all that have a sampler, in one run or in all."""
     _require_one_point(result)
     names, notes = _with_samplers(result) if name is None else ([name], [])
+    return judged(subjects(result, names, number), notes)
+
+
+def subjects(result: Record, names: list[str], number: int | None = None) -> list[Subject]:
+    """What a replay beside fresh chains finds for these policies, in one run or in all."""
     numbers = range(result.data.sizes["run"]) if number is None else [number]
     plays = {(name, number): _play(result, name, number) for name in names for number in numbers}
     require_enough(result.rounds)
 
     found = threads.map_on_cores(evidence, list(plays.values()))
     arms = _labels(result.env).arms
-    subjects = [
+    return [
         Subject(name, number, arms, each, _divergence(result, name, number))
         for (name, number), each in zip(plays, found, strict=True)
     ]
-    return judged(subjects, notes)
 
 
 def _with_samplers(result: Record) -> tuple[list[str], list[str]]:
