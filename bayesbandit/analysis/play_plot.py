@@ -9,13 +9,28 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from bayesbandit.analysis.plots import ABOVE, CROSS, as_text, new_axes, styles
+from bayesbandit.analysis.plots import CROSS, as_text, spans_widely, styles
 
 _REPORTS = {"acceptance": "Acceptance", "step_size": "Step size"}
 _MEASURES = {"r_hat": "R-hat against the reference", "distance": "Distance from the reference"}
 _POINTS = 50  # of a report's curve; each is a mean over rounds
 _FAILED: dict[str, Any] = CROSS | {"color": "black", "markersize": 6, "markeredgewidth": 1.5}
+_LABELS = {
+    "regret": "Regret (mean ± s.e.)",
+    "seconds": "Seconds a run",
+    "ess_per_second": "Effective draws a second",
+    "mean_error": "Error of the mean, in posterior sd",
+    "variance_error": "Error of the variance, relative",
+}
+_PANELS = [
+    ("seconds", "regret"),
+    ("mean_error", "regret"),
+    ("ess_per_second", "mean_error"),
+    ("ess_per_second", "variance_error"),
+]
+_SLIGHT_ERROR = 0.1  # an axis of errors is linear up to here, and logarithmic beyond
 
 
 def over_rounds(reports: pd.DataFrame, windows: pd.DataFrame) -> Figure:
@@ -67,32 +82,53 @@ def _draw_windows(axes: dict[str, Axes], run: pd.DataFrame, look: dict[str, Any]
         axes[name].plot(middles[failed], run[name][failed], **_FAILED)
 
 
-def regret_and_time(table: pd.DataFrame, ax: Axes | None) -> Axes:
-    """Each sampler's regret against its seconds, marked by its verdict."""
-    ax = new_axes(ax)
+def trade_offs(table: pd.DataFrame, ax: Axes | None) -> Axes:
+    """Samplers' regret, error and cost against each other. Given axes get the first panel alone."""
+    axes = [ax] if ax else plt.figure(figsize=(9.6, 6.4), layout="constrained").subplots(2, 2).flat
     finished = table.dropna(subset="regret")
-    sound, unsound = styles(["sound", "unsound"]).values()
-    groups = {
-        "Followed the posterior": (finished[finished["ok"]], sound),
-        "Did not, in some run": (finished[~finished["ok"]], unsound),
+    looks: dict[str, dict[str, Any]] = {
+        name: {"color": colour, "marker": marker, "linestyle": "", "markersize": 8, "alpha": 0.8}
+        | {"fillstyle": "full" if table["ok"][name] else "none"}
+        for name, (colour, _, marker) in styles(finished.index).items()
     }
-    for label, (rows, style) in groups.items():
-        if len(rows):
-            look = {"color": style.colour, "marker": style.marker, "linestyle": "", "label": label}
-            ax.errorbar(rows["seconds"], rows["regret"], rows["regret_se"].fillna(0), **look)
-    beside: dict[str, Any] = {"xytext": (6, 3), "textcoords": "offset points", "fontsize": "small"}
-    for name, seconds, regret in finished[["seconds", "regret"]].itertuples():
-        # Sound samplers have much the same regret, so level names would run into each other.
-        ax.annotate(as_text(name), (seconds, regret), rotation=40, **beside)
+    for panel, (x, y) in zip(axes, _PANELS, strict=False):
+        for name, look in looks.items():
+            row = finished.loc[name]
+            bar = np.nan_to_num(row["regret_se"]) if y == "regret" else None
+            panel.errorbar(row[x], row[y], bar, elinewidth=1, **look)
+        _scale(panel, "x", finished[x])
+        _scale(panel, "y", finished[y])
+        panel.set(xlabel=_LABELS[x], ylabel=_LABELS[y], xmargin=0.1, ymargin=0.1)
+        sns.despine(ax=panel)
 
-    diverged = table.index.difference(finished.index)
-    if len(diverged):
-        names = ", ".join(map(as_text, diverged))
-        ax.text(0.02, 0.02, f"Diverged: {names}", fontsize="small", transform=ax.transAxes)
-    ax.set(xlabel="Seconds a run", ylabel="Regret (mean ± s.e.)")
-    ax.margins(0.15)
-    ax.set(xlim=(0, None), ylim=(0, None))
-    if len(finished):
-        ax.legend(frameon=False, **ABOVE)
-    sns.despine(ax=ax)
-    return ax
+    # Sound samplers lie close together, where names beside the points would run into each other.
+    handles = [Line2D([], [], label=as_text(name), **look) for name, look in looks.items()]
+    notes = [f"Diverged: {as_text(name)}" for name in table.index.difference(finished.index)]
+    if not finished["ok"].all():
+        notes.insert(0, "Hollow: did not follow\nthe posterior in some run")
+    handles += [Line2D([], [], linestyle="", label=note) for note in notes]
+    if ax is None:
+        axes[0].figure.legend(handles=handles, loc="outside right upper", frameon=False)
+    else:
+        ax.legend(handles=handles, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    return axes[0]
+
+
+def _scale(ax: Axes, which: str, values: pd.Series) -> None:
+    """Logarithmic where the values span widely. Any other axis shows its 0."""
+    axis = ax.xaxis if which == "x" else ax.yaxis
+    set_scale = ax.set_xscale if which == "x" else ax.set_yscale
+    is_error = str(values.name).endswith("error")
+    if is_error and values.abs().max() > 10 * _SLIGHT_ERROR:
+        set_scale("symlog", linthresh=_SLIGHT_ERROR)
+        axis.set_major_formatter(StrMethodFormatter("{x:,g}"))
+    elif not is_error and values.count() and spans_widely(np.sort(values.dropna())):
+        set_scale("log")
+        is_short = values.max() < 100 * values.min()
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if is_short else (1,)))
+        axis.set_major_formatter(StrMethodFormatter("{x:,g}"))
+        axis.set_minor_formatter(NullFormatter())
+        # An error bar that nearly reaches 0 would stretch the axis.
+        ax.set(**{f"{which}lim": (values.min() / 1.5, values.max() * 1.5)})
+    if axis.get_scale() != "log":
+        (ax.axvline if which == "x" else ax.axhline)(0, color="0.85", linewidth=1, zorder=0)

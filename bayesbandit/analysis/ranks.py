@@ -12,6 +12,7 @@ import pandas as pd
 from numpyro.diagnostics import effective_sample_size, split_gelman_rubin
 from scipy import special
 
+from bayesbandit.analysis import arviz
 from bayesbandit.core.draws import REFERENCE_DRAWS, Choices, LabelledSites
 
 # A departure counts if it is beyond chance and also beyond these limits, within which it is slight.
@@ -29,6 +30,7 @@ _MANY_CHAINS = 8  # their turns come round too late for an effective sample size
 _UNLIKELY = 0.05
 _MOST_ASTRAY = 0.25  # the share of a window's choices that may be of arms so unlikely
 _WIDEST = 100  # ranks cannot tell greater ratios of variances apart
+_MOST_WEIGHTS = 1024  # whose offsets are kept
 
 
 class Ranks(NamedTuple):
@@ -42,6 +44,9 @@ class Ranks(NamedTuple):
         chosen: 1 for the arm that the played draw picked.
         shares: The share of the fresh draws that picked each arm.
         chains: The number of the chain that was played.
+        offset: The played draw less the mean of the fresh draws, in each weight.
+        posterior_variance: Each weight's variance, by the fresh draws; 0 if it is certain.
+        centre_variance: The Monte Carlo variance of their mean, by the gap between the two sets.
     """
 
     played: np.ndarray
@@ -51,6 +56,9 @@ class Ranks(NamedTuple):
     chosen: np.ndarray
     shares: np.ndarray
     chains: np.ndarray
+    offset: np.ndarray
+    posterior_variance: np.ndarray
+    centre_variance: np.ndarray
 
 
 class Measures(NamedTuple):
@@ -90,14 +98,43 @@ def among(played: Choices, first: Choices, second: Choices, arms: int) -> Ranks:
         chosen=(own_arms[:, None] == np.arange(arms)).astype(float),
         shares=(fresh_arms[..., None] == np.arange(arms)).mean(1),
         chains=played.info.get("chain_number", np.zeros(rounds, int)),
+        **_offsets(played, first, second),
     )
+
+
+def _offsets(played: Choices, first: Choices, second: Choices) -> dict[str, np.ndarray]:
+    one, other = _weights(first, axes=2), _weights(second, axes=2)
+    fresh = np.concatenate([one, other], axis=1)
+    centre, variance = fresh.mean(1), fresh.var(1)
+    centre_variance = (one.mean(1) - other.mean(1)) ** 2 / 4
+    varies = arviz.varies(centre, np.sqrt(variance))
+    return {
+        "offset": _weights(played, axes=1) - centre,
+        "posterior_variance": np.where(varies, variance + centre_variance, 0),
+        "centre_variance": centre_variance,
+    }
+
+
+def _weights(choices: Choices, axes: int) -> np.ndarray:
+    """θ, or else all the sites, flat after so many axes. Of very many, evenly spaced ones.
+
+    Scores would not do: new offers make those of a chain that stands still look independent.
+    """
+    sites = [choices.sites["theta"]] if _has_theta(choices) else choices.sites.values()
+    flat = np.concatenate([np.reshape(site, (*site.shape[:axes], -1)) for site in sites], -1)
+    count = flat.shape[-1]
+    return flat[..., np.linspace(0, count - 1, min(count, _MOST_WEIGHTS), dtype=int)].astype(float)
+
+
+def _has_theta(choices: Choices) -> bool:
+    """Whether the draws hold weights that score by a·θ, and no regression's site of that name."""
+    sites = choices.sites
+    return "theta" in sites and not (isinstance(sites, LabelledSites) and "theta" in sites.dims)
 
 
 def _judged(choices: Choices) -> np.ndarray:
     """θ, or else the arms' scores: a network's weights can differ where its function does not."""
-    sites = choices.sites
-    is_a_regressions = isinstance(sites, LabelledSites) and "theta" in sites.dims
-    if "theta" in sites and not is_a_regressions:
+    if _has_theta(choices):
         return np.asarray(choices.sites["theta"])
     return np.nan_to_num(choices.scores, neginf=0)
 
@@ -168,6 +205,14 @@ def is_off(variance_ratio: float, limit: float) -> bool:
     return not 1 / limit <= variance_ratio <= limit
 
 
+def effective_draws(series: np.ndarray) -> np.ndarray:
+    """The effective sample size of each column, which is at most the number of rows."""
+    rounds = len(series)
+    with np.errstate(all="ignore"):
+        worth = np.nan_to_num(effective_sample_size(series[None]), nan=rounds)
+    return np.clip(np.where(worth > 0, worth, rounds), _LEAST_EFFECTIVE_DRAWS, rounds)
+
+
 def _beyond_chance(
     series: np.ndarray,
     chains: np.ndarray,
@@ -176,10 +221,8 @@ def _beyond_chance(
     allowed: float = 0.0,
 ) -> np.ndarray:
     """Whether each column's |mean| exceeds `allowed`, by Student's test on its effective draws."""
-    rounds, columns = series.shape
-    with np.errstate(all="ignore"):
-        worth = np.nan_to_num(effective_sample_size(series[None]), nan=rounds)
-    worth = np.clip(np.where(worth > 0, worth, rounds), _LEAST_EFFECTIVE_DRAWS, rounds)
+    _, columns = series.shape
+    worth = effective_draws(series)
     error = np.sqrt(np.maximum(series.var(0), least_variance) / worth)
     by_chain = pd.DataFrame(series).groupby(chains).mean()
     if len(by_chain) >= _MANY_CHAINS:

@@ -1,18 +1,23 @@
 """`compare_samplers`: samplers side by side, in play or on one posterior."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bayesbandit.analysis import comparison
+from bayesbandit.analysis import comparison, play_error
 from bayesbandit.analysis.comparison import SamplerComparison
+from bayesbandit.analysis.play_diagnosis import judged
 from bayesbandit.core import compiled
 from bayesbandit.core.checks import InputError
 from bayesbandit.core.policy import as_policy
 from bayesbandit.core.protocols import Environment, follows
 from bayesbandit.policies import FGTS
+from bayesbandit.samplers.from_blackjax import Blackjax, is_from_blackjax
+from bayesbandit.simulation import replay
 from bayesbandit.simulation.reference import require_enough
+from bayesbandit.simulation.result import Result
 from bayesbandit.simulation.simulator import first_run, play
 from bayesbandit.simulation.sweep import Setup
 
@@ -23,18 +28,33 @@ if TYPE_CHECKING:
 class PlayComparison(SamplerComparison):
     """A table with one row for each sampler that played a world, and its plot.
 
+    Each played draw is measured against fresh draws from its own round's posterior, in the windows
+    of about 128 rounds that `diagnose` checks. All the numbers but `followed` are NaN if a run
+    diverged.
+
     Columns:
-        regret, regret_se, seconds: As in `Result.summary`; NaN if a run diverged.
+        regret, regret_se, seconds: As in `Result.summary`.
+        ess: The effective draws in a run, for the worst coordinate of θ; at most one a round.
+        ess_per_second: `ess` over `seconds`.
+        mean_error: The error of a window's mean, in posterior standard deviations: its root mean
+            square over θ, windows and runs, with the Monte Carlo variance taken out. Chance alone
+            can leave 0.05 to exact draws, and 0.2 to a chain with an effective draw in ten rounds.
+        variance_error: The mean over θ of variance/reference − 1, within windows. A chain that is
+            too slow to cross the posterior in a window shows in both errors.
         followed: The share of runs whose draws followed the posterior.
         ok: Whether all did.
         problem: The first thing that went wrong, with what to try.
     """
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":  # type: ignore[override]
-        """Regret against seconds: the best samplers are at the lower left, and followed."""
+        """Regret, error and cost against each other in four panels, of which it returns the first.
+
+        Args:
+            ax: Where to draw the first panel alone, which has regret against seconds.
+        """
         from bayesbandit.analysis import play_plot  # seaborn takes a second to import
 
-        return play_plot.regret_and_time(self.table, ax)
+        return play_plot.trade_offs(self.table, ax)
 
 
 def compare_samplers(
@@ -50,9 +70,10 @@ def compare_samplers(
 ) -> SamplerComparison:
     """Compare samplers in a world, or on an agent's posterior.
 
-    In a world each plays the same runs, and gets its regret, its time and the verdict of
-    `diagnose`. On a posterior each gets its speed, and its error against exact draws where they
-    exist, and otherwise against a long run of "auto".
+    Each sampler gets the errors of its mean and variance, and its effective draws a second. In a
+    world all play the same runs, and also get their regret and the verdict of `diagnose`. On a
+    posterior the errors are against exact draws where they exist, and otherwise against a long run
+    of "auto".
 
     Args:
         agent: A world, or a `bb.Agent` that has seen some rounds.
@@ -102,17 +123,26 @@ def compare_samplers(
 def _in_play(setup: Setup, runs: int, seed: int) -> PlayComparison:
     require_enough(first_run(setup, next(iter(setup.policies)), seed).rounds)
     result = play(setup, {}, runs=runs, seed=seed, progress=None, keep_going=True)
-    verdicts = {}
-    for name in setup.policies:
-        diagnosis = result.diagnose(name)
-        verdicts[name] = {
-            "followed": diagnosis.followed.mean(),
-            "ok": diagnosis.ok,
-            "problem": next(iter(diagnosis.problems), ""),
-        }
+    rows = {name: _row(result, name) for name in setup.policies}
     summary = result.summary()[["regret", "regret_se", "seconds"]]
-    table = summary.join(pd.DataFrame.from_dict(verdicts, orient="index"))
+    table = summary.join(pd.DataFrame.from_dict(rows, orient="index"))
+    table.insert(4, "ess_per_second", table["ess"] / table["seconds"])
     return PlayComparison(table.rename_axis("sampler"))
+
+
+def _row(result: Result, name: str) -> dict[str, Any]:
+    """A sampler's quality and verdict, from one replay of its runs."""
+    subjects = replay.subjects(result, [name])
+    diagnosis = judged(subjects, notes=[])
+    quality = play_error.Quality()
+    if not diagnosis.divergences:
+        runs = [list(each.evidence.windows.values()) for each in subjects if each.evidence]
+        quality = play_error.quality(runs, result.rounds)
+    return quality._asdict() | {
+        "followed": diagnosis.followed.mean(),
+        "ok": diagnosis.ok,
+        "problem": next(iter(diagnosis.problems), ""),
+    }
 
 
 def _by_name(samplers: Any) -> Mapping[str, Any]:
@@ -126,4 +156,7 @@ def _by_name(samplers: Any) -> Mapping[str, Any]:
 
 
 def _name_of(sampler: Any) -> str:
+    if is_from_blackjax(sampler):
+        kernel = Blackjax(sampler)
+        return repr(kernel) if isinstance(sampler, partial) else f"blackjax.{kernel.algorithm}"
     return sampler if isinstance(sampler, str) else getattr(sampler, "__name__", repr(sampler))

@@ -67,15 +67,21 @@ def test_the_plot_has_four_panels_and_marks_the_failed_windows(diagnosis):
     plt.close(figure)
 
 
-def test_samplers_are_compared_in_a_world_by_regret_and_verdict():
+def test_samplers_are_compared_in_a_world_by_regret_error_and_verdict():
     samplers = {"auto": "auto", "mala": "mala", "wild ula": bb.samplers.ULA(step_size=3.0)}
     comparison = bb.compare_samplers(TRAP, samplers, policy=trapped("auto"), rounds=ROUNDS, runs=1)
     assert comparison["ok"].tolist() == [True, False, False]
     assert comparison.loc["mala", "regret"] > 5 * comparison.loc["auto", "regret"]
     assert "diverged" in comparison.loc["wild ula", "problem"]
-    ax = comparison.plot()
-    assert "Diverged: wild ula" in [text.get_text() for text in ax.texts]
-    plt.close(ax.figure)
+    assert comparison.loc["auto", "mean_error"] < 0.1
+    assert abs(comparison.loc["auto", "variance_error"]) < 0.1
+    assert comparison.loc["auto", "ess"] > 0.7 * ROUNDS
+    assert comparison.loc["mala", "mean_error"] > 10
+    assert comparison.loc["wild ula", ["ess_per_second", "mean_error"]].isna().all()
+    figure = comparison.plot().figure
+    assert len(figure.axes) == 4
+    assert "Diverged: wild ula" in [text.get_text() for text in figure.legends[0].texts]
+    plt.close(figure)
 
 
 def test_the_bias_of_a_long_ula_step_is_flagged_and_measured():
