@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any
 
 import equinox as eqx
+import numpy as np
 import numpyro.infer
 from jaxtyping import PRNGKeyArray
 from numpyro.infer.ensemble import EnsembleSampler
@@ -17,7 +18,7 @@ from bayesbandit.core import checks
 from bayesbandit.core.checks import InputError
 from bayesbandit.core.component import function_and_keywords
 from bayesbandit.core.protocols import Scalar
-from bayesbandit.posterior.target import Potential
+from bayesbandit.posterior.target import Position, Potential
 from bayesbandit.samplers.chain import FARTHEST
 from bayesbandit.samplers.hmc import LONGEST_PATH
 from bayesbandit.samplers.kernel import Kernel
@@ -103,9 +104,13 @@ class Custom(Kernel):
         return super().adapts and bool(given.get("adapt_step_size", True))
 
     @property
-    def masses(self) -> Any:
+    def vectors(self) -> dict[str, int]:
         _, given = function_and_keywords(self.factory)
-        return given.get("inverse_mass_matrix")
+        return {name: len(value) for name, value in given.items() if getattr(value, "ndim", 0)}
+
+    def laid_out(self, z: Position) -> Position:
+        """The kernel gets a flat position if a setting has an entry for each coordinate."""
+        return z.ravel() if z.size in self.vectors.values() else z
 
     @property
     def adjusted(self) -> bool:  # type: ignore[override]
@@ -144,6 +149,7 @@ class Custom(Kernel):
             "step_size": step_size,
             "adapt_step_size": False,
             "adapt_mass_matrix": False,
+            "dense_mass": _has_dense_mass(given),  # or else NumPyro keeps only the diagonal
         }
         if "num_steps" in parameters and "trajectory_length" not in given:
             # HMC's default of 2π overrides the step size, and on N(0, I) leads back to the start.
@@ -169,6 +175,10 @@ def _check_class(cls: Any, factory: Any) -> None:
         )
 
 
+def _has_dense_mass(given: dict[str, Any]) -> bool:
+    return np.ndim(given.get("inverse_mass_matrix", 0)) == 2
+
+
 def _asks_for_adaptation(given: dict[str, Any]) -> bool:
     return "target_accept_prob" in given or bool(given.get("adapt_step_size"))
 
@@ -176,7 +186,7 @@ def _asks_for_adaptation(given: dict[str, Any]) -> bool:
 def _check_settings(cls: type, given: dict[str, Any], has_fixed_step: bool) -> None:
     """Refuse a setting in the partial that would have no effect."""
     for name, instead in _NOT_IN_FORCE.items():
-        if given.get(name):
+        if given.get(name) and not (name == "dense_mass" and _has_dense_mass(given)):
             raise InputError(f"{cls.__name__}'s {name} would have no effect here: {instead}")
     if "target_accept_prob" in given:
         checks.number("target_accept_prob", given["target_accept_prob"], above=0, most=1)

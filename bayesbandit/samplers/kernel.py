@@ -1,6 +1,8 @@
 """The base of samplers whose local move is a NumPyro kernel."""
 
 import abc
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import equinox as eqx
@@ -15,6 +17,26 @@ from bayesbandit.posterior.target import Position, Potential, Target
 from bayesbandit.samplers.chain import Chain, Move
 from bayesbandit.samplers.kernel_state import first_kept, kept_of, reports_acceptance, with_kept
 from bayesbandit.samplers.markov import Markov, Shaped
+
+
+@dataclass(frozen=True, eq=False)
+class TargetPotential:
+    """A target's potential in a kernel's coordinates, which can also be estimated on a minibatch.
+
+    Attributes:
+        target: The posterior.
+        whiten: The map from the kernel's coordinates to the target's.
+    """
+
+    target: Target
+    whiten: Callable[[Position], Position] = lambda z: z
+
+    def __call__(self, position: Position) -> Scalar:
+        return self.target.potential(self.whiten(position))
+
+    def estimate(self, position: Position, key: PRNGKeyArray, rows: int) -> Scalar:
+        """An unbiased estimate from so many past rounds, where the target has minibatches."""
+        return self.target.estimate(self.whiten(position), key, rows)
 
 
 class Kernel(Markov):
@@ -70,33 +92,37 @@ class Kernel(Markov):
         """The NumPyro kernel for this potential."""
 
     @property
-    def masses(self) -> Any:
-        """The inverse mass matrix or its diagonal, if the user has given one."""
-        return None
+    def vectors(self) -> dict[str, int]:
+        """The length of each setting that is an array, by its name."""
+        return {}
+
+    def laid_out(self, z: Position) -> Position:
+        """The position in the shape in which the kernel gets it."""
+        return z
 
     def chain_at(self, z: Position, target: Shaped, key: PRNGKeyArray) -> Chain:
-        if self.masses is not None and len(self.masses) != z.size:
-            raise checks.InputError(
-                f"inverse_mass_matrix is for {len(self.masses)} coordinates, but this posterior "
-                f"has {z.size}; leave it out, since the coordinates are whitened"
-            )
+        for name, length in self.vectors.items():
+            # An array need not run over the coordinates, so a trial decides. One entry would pass.
+            if length != z.size and (length == 1 or isinstance(self._trial(z.shape), Exception)):
+                raise checks.InputError(
+                    f"{name} is for {length} coordinates, but this posterior has {z.size}; give "
+                    "it that size, or leave it out, since the coordinates are whitened"
+                )
         chain = super().chain_at(z, target, key)
         if not self.keeps_state:
             return chain
-        kept = first_kept(self.kernel, z, chain.step_size, key, may_adapt=self.adapts)
+        start = self.laid_out(z)
+        kept = first_kept(self.kernel, start, chain.step_size, key, may_adapt=self.adapts)
         return chain._replace(kept=kept)
 
     def move(self, chain: Chain, target: Target, key: PRNGKeyArray) -> Move:
         if self.precondition:
-            return self.run(target.potential, chain, key)
+            return self.run(TargetPotential(target), chain, key)
 
         whitening = target.whitening
         # Counted in the narrowest coordinate's width, a step ignores the rewards' units.
         unit = whitening.narrowest if self.step_size is None else 1.0
-
-        def potential(position: Position) -> Scalar:
-            return target.potential(whitening.whiten(unit * position))
-
+        potential = TargetPotential(target, lambda position: whitening.whiten(unit * position))
         start = whitening.raw(chain.z) / unit
         move = self.run(potential, chain._replace(z=start), key)
         # The way there and back rounds, which must not pass for a move.
@@ -106,13 +132,15 @@ class Kernel(Markov):
     def run(self, potential: Potential, chain: Chain, key: PRNGKeyArray) -> Move:
         """The kernel's steps on any potential, from the chain's `z`."""
         kernel_key, state_key = jax.random.split(key)
-        kernel = self.kernel(potential, chain.step_size, kernel_key)
+        start = self.laid_out(chain.z)
+        in_layout = potential if start is chain.z else _reshaping(potential, chain.z.shape)
+        kernel = self.kernel(in_layout, chain.step_size, kernel_key)
 
         def step(state: Any, _: None) -> tuple[Any, Info]:
             state = kernel.sample(state, (), {})
             return state, _step_info(state)
 
-        state = with_kept(kernel.init(state_key, 0, chain.z, (), {}), chain.kept)
+        state = with_kept(kernel.init(state_key, 0, start, (), {}), chain.kept)
         state, each_step = jax.lax.scan(step, state, length=self.steps)
         info = {
             "acceptance": each_step["acceptance"].mean(),
@@ -121,7 +149,7 @@ class Kernel(Markov):
         }
         if _field(state, "energy", None) is not None:
             info["energy"] = state.energy
-        end = getattr(state, kernel.sample_field)
+        end = getattr(state, kernel.sample_field).reshape(chain.z.shape)
         end_potential = _field(state, "potential_energy", None)
         if end_potential is None:
             end_potential = potential(end)
@@ -129,21 +157,41 @@ class Kernel(Markov):
 
     @compiled.entry_point
     def trial_run(self, name: str) -> bool:
-        """Refuse a kernel that cannot run on a potential. Returns whether it reports acceptance."""
+        """Refuse a kernel that cannot run on a potential. Returns whether it reports acceptance.
+
+        The posterior's size is not known yet, so the length of each array setting is tried too.
+        """
+        for size in (*self.vectors.values(), 2):
+            outcome = self._trial((1, size))
+            if not isinstance(outcome, Exception):
+                return reports_acceptance(outcome)
+        lengths = "".join(f" ({key} has length {each})" for key, each in self.vectors.items())
+        message = f"{name} cannot run on a potential function{lengths}: {outcome}"
+        raise checks.InputError(message) from outcome
+
+    def _trial(self, shape: tuple[int, ...]) -> Any:
+        """The shapes of the kernel's state at a position of this shape, or what a move raises."""
 
         def first_state(z: Position) -> Any:
             key = jax.random.key(0)
             step_size = jnp.ones(())
             self.run(jnp.sum, Chain.at(z, step_size), key)
-            return self.kernel(jnp.sum, step_size, key).init(key, 0, z, (), {})
+            return self.kernel(jnp.sum, step_size, key).init(key, 0, self.laid_out(z), (), {})
 
         try:
-            size = 2 if self.masses is None else len(self.masses)
-            state = jax.eval_shape(first_state, jnp.zeros((1, size)))
-        except (TypeError, ValueError, AttributeError, NotImplementedError) as error:
-            message = f"{name} cannot run on a potential function: {error}"
-            raise checks.InputError(message) from error
-        return reports_acceptance(state)
+            return jax.eval_shape(first_state, jnp.zeros(shape))
+        except (
+            TypeError,
+            ValueError,
+            AttributeError,
+            AssertionError,
+            NotImplementedError,
+        ) as error:
+            return error
+
+
+def _reshaping(potential: Potential, shape: tuple[int, ...]) -> Potential:
+    return lambda position: potential(position.reshape(shape))
 
 
 def _step_info(state: Any) -> Info:

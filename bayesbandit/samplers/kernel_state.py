@@ -54,11 +54,17 @@ def first_kept(
 
 
 def with_kept(state: Any, kept: Kept | None) -> Any:
-    """A state fresh from `init`, with the kernel's own arrays put back."""
+    """A state fresh from `init`, with the kernel's own arrays put back.
+
+    An entry that an overflow has made NaN starts afresh, or it would spoil every later move.
+    """
     if kept is None:
         return state
     arrays, structure = jax.tree.flatten(state)
-    merged = [new if old is None else old for new, old in zip(arrays, kept, strict=True)]
+    merged = [
+        new if old is None else jnp.where(jnp.isnan(old), new, old).astype(old.dtype)
+        for new, old in zip(arrays, kept, strict=True)
+    ]
     return jax.tree.unflatten(structure, merged)
 
 

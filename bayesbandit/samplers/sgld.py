@@ -13,8 +13,15 @@ from bayesbandit.samplers.chain import Chain, Move
 from bayesbandit.samplers.markov import Markov, Shaped
 
 _STEP_SIZE = 0.3
-_BATCH = 64
+BATCH = 64
 _MEMORY = 0.99  # the share of the mean squared gradient that a step keeps
+
+
+def check_batch(batch: int, target: Shaped) -> None:
+    """Refuse a size of minibatch that was given for a target that has no minibatches."""
+    has_minibatches = isinstance(target, Target) and type(target).estimate != Target.estimate
+    if batch != BATCH and not has_minibatches:
+        raise checks.InputError("only a bb.regression has minibatches; leave batch out")
 
 
 class SGLD(Markov):
@@ -52,7 +59,7 @@ class SGLD(Markov):
         *,
         steps: int = 8,
         step_size: float | None = None,
-        batch: int = _BATCH,
+        batch: int = BATCH,
         chains: int = 1,
     ) -> None:
         super().__init__(step_size=step_size, jump=False, chains=chains)
@@ -63,9 +70,7 @@ class SGLD(Markov):
         return _STEP_SIZE
 
     def chain_at(self, z: Position, target: Shaped, key: PRNGKeyArray) -> Chain:
-        has_minibatches = isinstance(target, Target) and type(target).estimate != Target.estimate
-        if self.batch != _BATCH and not has_minibatches:
-            raise checks.InputError("only a bb.regression has minibatches; leave SGLD's batch out")
+        check_batch(self.batch, target)
         return super().chain_at(z, target, key)._replace(kept=[jnp.zeros_like(z)])
 
     def move(self, chain: Chain, target: Target, key: PRNGKeyArray) -> Move:

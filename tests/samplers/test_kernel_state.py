@@ -123,7 +123,14 @@ def test_a_blackjax_kernel_is_saved_with_its_parameters(tmp_path):
         ("mla", {}, "did you mean 'mala'"),
         (len, {}, "one of blackjax's"),
         (blackjax.mala, {"depth": 3}, "depth"),
-        (blackjax.ghmc, {}, "momentum_inverse_scale"),
+        (blackjax.irmh, {}, "proposal_distribution"),
+        (blackjax.svgd, {}, "population of particles"),
+        (blackjax.orbital_hmc, {}, "weighted"),
+        (blackjax.laplace_hmc, {}, "latent Gaussian"),
+        (blackjax.meanfield_vi, {}, "no variational method"),
+        (blackjax.elliptical_slice, {"step_size": 0.5}, "it has none"),
+        (blackjax.slice_sampling, {"step_size": 0.5, "width": 1.0}, "width is given"),
+        (blackjax.mgrad_gaussian, {"covariance": np.eye(2)}, "leave its mean and covariance out"),
     ],
 )
 def test_a_blackjax_kernel_that_cannot_serve_is_refused(algorithm, parameters, cause):

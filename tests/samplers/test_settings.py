@@ -11,6 +11,7 @@ from numpyro.infer import HMC, NUTS, BarkerMH, init_to_median
 import bayesbandit as bb
 from bayesbandit.posterior.target import Target, Whitening
 from bayesbandit.samplers import SGLD, Blackjax, Custom
+from bayesbandit.samplers.ula import LangevinStep
 
 
 class UnitGaussian(Target):
@@ -20,6 +21,16 @@ class UnitGaussian(Target):
 
     def potential(self, z):
         return (z**2).sum() / 2
+
+
+class ScaledWalk(LangevinStep):
+    """A user's kernel with a vector setting, which moves each coordinate by its entry."""
+
+    def __init__(self, potential_fn, scale):
+        self.scale = scale
+
+    def sample(self, state, model_args, model_kwargs):
+        return state._replace(z=state.z + self.scale)
 
 
 def reports(kernel):
@@ -71,10 +82,29 @@ def test_a_blackjax_setting_without_a_name_is_refused():
     [
         (lambda: Custom(partial(NUTS, inverse_mass_matrix=np.ones(3))), "for 3 coordinates"),
         (lambda: Blackjax("hmc", inverse_mass_matrix=np.ones(1)), "for 1 coordinates"),
+        (lambda: Blackjax("ghmc", momentum_inverse_scale=np.ones(5)), "inverse_scale is for 5 "),
+        (lambda: Custom(partial(ScaledWalk, scale=np.ones(5))), "scale is for 5 "),
         (lambda: SGLD(batch=8), "only a bb.regression has minibatches"),
+        (lambda: Blackjax("sgld", batch=8), "only a bb.regression has minibatches"),
     ],
 )
 def test_a_setting_that_does_not_fit_the_posterior_is_refused(make, cause, x64):
     policy = bb.FGTS(sampler=make())
     with pytest.raises(bb.InputError, match=cause):
         jax.eval_shape(lambda: policy.init(bb.Problem(arms=3, dim=2), jax.random.key(0)))
+
+
+def test_a_vector_setting_runs_over_the_coordinates_of_all_blocks(x64):
+    kernel = Custom(partial(ScaledWalk, scale=np.arange(6.0)))
+    z, key = jax.numpy.zeros((3, 2)), jax.random.key(0)
+    move = kernel.run(lambda z: z[2, 1], kernel.chain_at(z, z, key), key)
+    np.testing.assert_array_equal(move.z, [[0, 1], [2, 3], [4, 5]])
+    assert move.potential == 5
+
+
+def test_a_dense_mass_matrix_keeps_its_correlations(x64):
+    kernel = Custom(partial(HMC, inverse_mass_matrix=np.array([[1, 1 - 1e-9], [1 - 1e-9, 1]])))
+    z, key = jax.numpy.zeros((1, 2)), jax.random.key(0)
+    move = jax.jit(lambda chain: kernel.run(lambda z: 0 * z.sum(), chain, key))
+    ((first, second),) = move(kernel.chain_at(z, z, key)).z
+    assert abs(first - second) < 0.01 * abs(first)
