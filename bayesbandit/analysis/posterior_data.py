@@ -264,6 +264,7 @@ def _attributes(draws: Draws, bayes: bool) -> dict[str, Any]:
         "feel_good": draws.feel_good,
         "seconds": draws.seconds,
         "adjusted": int(draws.adjusted),  # NetCDF has no booleans
+        "mode_search": str(draws.mode_search),
         "bayes": int(bayes),
         "note": _BAYES_NOTE if bayes else _NOTE,
     }

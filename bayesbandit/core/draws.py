@@ -1,5 +1,6 @@
 """What a policy's `posterior` is asked for and what it answers, and the draws of its choices."""
 
+import enum
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -61,6 +62,16 @@ class DrawSettings(NamedTuple):
     past: Rows | None = None
 
 
+class ModeSearch(enum.StrEnum):
+    """What a sampler does about a posterior's modes."""
+
+    EXACT = "exact"  # its draws are independent
+    JUMPS = "jumps"  # it seeks them, and jumps between them
+    STARTS = "starts"  # it starts chains in several, and could jump if asked to
+    OFF = "off"  # it seeks none, and could jump if asked to
+    NONE = "none"  # it seeks none, and cannot jump
+
+
 class Draws(NamedTuple):
     """Posterior draws, before they have labels.
 
@@ -73,6 +84,7 @@ class Draws(NamedTuple):
         inverse_temperature: The β in force.
         feel_good: The λ in force.
         seconds: The time that sampling took, without compilation.
+        mode_search: What it did about the posterior's modes.
         prior: Draws from the prior, as one chain, if they were asked for and the model has them.
         outcomes: Likewise, the distribution of the past rewards.
     """
@@ -84,6 +96,7 @@ class Draws(NamedTuple):
     inverse_temperature: float
     feel_good: float
     seconds: float
+    mode_search: ModeSearch = ModeSearch.EXACT
     prior: dict[str, Array] | None = None
     outcomes: Outcomes | None = None
 
@@ -106,6 +119,7 @@ class Draws(NamedTuple):
             inverse_temperature=float(np.mean([each.inverse_temperature for each in tasks])),
             feel_good=float(np.mean([each.feel_good for each in tasks])),
             seconds=sum(each.seconds for each in tasks),
+            mode_search=first.mode_search,
             prior=first.prior and _stacked_by_task([each.prior for each in tasks]),
             outcomes=past and Outcomes.by_task([each.outcomes for each in tasks], past.tasks),
         )

@@ -206,7 +206,9 @@ def _draws(
     seconds = time.perf_counter() - began
 
     beta, lambda_ = map(float, temperatures_of(model, belief, loss))
-    return Draws(sites, info, repr(sampler), sampler.adjusted, beta, lambda_, seconds)
+    return Draws(
+        sites, info, repr(sampler), sampler.adjusted, beta, lambda_, seconds, sampler.mode_search
+    )
 
 
 def _prior_draws(model: Model, belief: Any, loss: Loss, draws: int, key: PRNGKeyArray) -> Any:

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, PRNGKeyArray
 
 from bayesbandit.core.component import Component
+from bayesbandit.core.draws import ModeSearch
 from bayesbandit.core.protocols import Info, Offer
 
 
@@ -26,6 +27,11 @@ class BatchSampler(Component):
     """
 
     adjusted: ClassVar[bool] = True
+
+    @property
+    def mode_search(self) -> ModeSearch:
+        """What `sample` does about the posterior's modes."""
+        return ModeSearch.NONE
 
     def check(self, target: Any) -> None:
         """Refuse a target whose data it cannot draw from. It runs on the host."""

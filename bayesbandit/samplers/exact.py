@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, PRNGKeyArray
 
 from bayesbandit.core.checks import InputError
+from bayesbandit.core.draws import ModeSearch
 from bayesbandit.core.protocols import Info, Offer, follows
 from bayesbandit.posterior.target import ExactTarget, Target
 from bayesbandit.samplers.base import BatchSampler, Sampler
@@ -48,6 +49,10 @@ class Exact(Sampler):
         >>> bool(arms.mean() > 0.7)  # mostly the better arm
         True
     """
+
+    @property
+    def mode_search(self) -> ModeSearch:
+        return ModeSearch.EXACT
 
     def init(self, target: ExactTarget, key: PRNGKeyArray) -> LatestDraw:
         if not follows(target, ExactTarget):
