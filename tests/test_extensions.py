@@ -203,16 +203,9 @@ def test_scores_that_are_not_linear_match_quadrature(sampler):
     assert distance(feel_good=0.0) > 8
 
 
-@pytest.mark.parametrize(
-    ("sampler", "cause"),
-    [
-        (TwoLeapfrogs(jump=True), "the mode jump needs scores that are linear in θ"),
-        ("exact", "no independent draws"),
-    ],
-)
-def test_a_sampler_that_needs_more_of_a_target_says_so(sampler, cause):
-    with pytest.raises(bb.InputError, match=cause):
-        bb.Agent(bb.FGTS(Saturated(), sampler=sampler, **SETTINGS)).choose(np.eye(2))
+def test_a_sampler_that_needs_more_of_a_target_says_so():
+    with pytest.raises(bb.InputError, match="no independent draws"):
+        bb.Agent(bb.FGTS(Saturated(), sampler="exact", **SETTINGS)).choose(np.eye(2))
 
 
 def test_wrappers_take_a_plain_class():

@@ -1,7 +1,7 @@
 """The posterior of a NumPyro model of a `History`."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
@@ -20,6 +20,8 @@ from bayesbandit.posterior.target import TRACING, LinearTarget, Position, Sites,
 
 class ModelTarget(LinearTarget):
     """The posterior of all its latent sites, unconstrained and whitened. Its site "theta" is θ."""
+
+    planar: ClassVar[bool] = False
 
     function: ModelFunction = eqx.field(static=True)
     latents: Latents

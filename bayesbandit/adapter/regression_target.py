@@ -21,7 +21,7 @@ from bayesbandit.core.observations import Rows
 from bayesbandit.core.protocols import Offer, Scalar, Scores
 from bayesbandit.posterior.arm_sets import ArmSets, Page
 from bayesbandit.posterior.loss import clipped
-from bayesbandit.posterior.target import Position, Sites, Target, Whitening
+from bayesbandit.posterior.target import Position, Promises, Sites, Target, Whitening
 
 _PAGE = 128  # rows
 
@@ -83,6 +83,12 @@ class RegressionTarget(Target):
     def scores(self, z: Position, offer: Offer) -> Scores:
         offers = take(Offer(*offer), jnp.newaxis)
         return self._means(self._values(self.whitening.raw(z)), offers)[0]
+
+    def promises(self) -> Promises:
+        tilt = self.inverse_temperature * self.feel_good
+        return Promises.of(
+            self.scores, self.sets, tilt, self.clip, self.function.problem.tasks or 1
+        )
 
     def sites(self, z: Position) -> Sites:
         constrained = partial(self.function.constrained, deterministic=True)

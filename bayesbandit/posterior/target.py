@@ -2,11 +2,12 @@
 
 - A `Posterior` scores arms at a position. That is all that `FGTS` needs.
 - A `Target` has a differentiable potential over whitened coordinates. Any kernel can sample it.
-- A `LinearTarget` scores arms by a·θ, which the mode jump and the paper's sampler rely on.
+- A `LinearTarget` scores arms by a·θ, which the tangent planes and the paper's sampler rely on.
 """
 
 import abc
 import dataclasses
+import math
 import threading
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
@@ -17,15 +18,19 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from bayesbandit.core.checks import InputError
+from bayesbandit.core.blocks import take
 from bayesbandit.core.protocols import Offer, Scalar, Scores, Theta
 from bayesbandit.core.saveable import learnt_fields, restore_fields
 from bayesbandit.linear import ridge
+from bayesbandit.posterior.arm_sets import ArmSets
 from bayesbandit.posterior.optimism import Optimism
 
 Position = Float[Array, "blocks size"]
 Potential = Callable[[Position], Scalar]
 Sites = dict[str, Array]
+
+_EARLIER_OFFERS, _MOST_OFFERS = 3, 64  # that a search for modes reads
+_PULL_ALONG_AXES = 32.0  # nats for each standard deviation
 
 TRACING = threading.RLock()
 """Hold it while tracing a NumPyro model.
@@ -76,6 +81,47 @@ class Whitening(NamedTuple):
         return whitening._replace(inverse=jnp.asarray(np.linalg.inv(whitening.factor)))
 
 
+class Promises(NamedTuple):
+    """For arms of past offers, what the feel-good term would give if that arm were always best.
+
+    Attributes:
+        at: From an offer's number and z, to that term of the log density for each arm.
+        offers: The number of offers.
+        arms: The number of arms in each.
+        distinct: The number of offers that are worth reading. The others repeat those.
+    """
+
+    at: Callable[[Int[Array, ""], Position], Scores]
+    offers: int
+    arms: int
+    distinct: Int[Array, ""] | int
+
+    @classmethod
+    def of(
+        cls,
+        scores: Callable[[Position, Offer], Scores],
+        sets: ArmSets,
+        tilt: Scalar,
+        clip: Array | float | None,
+        tasks: int = 1,
+    ) -> Self:
+        """The promises of a term tilt·Σ min(clip, max score), in past sets drawn by weight.
+
+        The first offer stands for all rounds, and each later one for the rounds of its task.
+        """
+        count = min(_EARLIER_OFFERS + tasks, _MOST_OFFERS)
+        offers = sets.drawn(count, jax.random.fold_in(sets.key, ~sets.rounds.astype(jnp.int32)))
+        of_task = jnp.asarray(offers.task)[:, None] == sets.tasks[None]
+        rounds = (of_task @ sets.weights).at[0].set(sets.rounds)
+
+        def at(number: Int[Array, ""], z: Position) -> Scores:
+            offer = take(offers, number)
+            values = jnp.clip(scores(z, offer), max=clip)
+            return offer.available(tilt * rounds[number] * values)
+
+        return cls(at, count, sets.arms, distinct=jnp.where(sets.varied, count, 1))
+
+
 @runtime_checkable
 class Posterior(Protocol):
     """A distribution over ways to score arms. A position is whatever its sampler draws."""
@@ -92,9 +138,12 @@ class Target(eqx.Module):
 
     Attributes:
         gaussian: Whether z would be exactly N(0, I) without the feel-good term.
+        planar: Whether tangent planes of the feel-good term place its modes. They do if scores are
+            linear in z, the prior is Gaussian, and the whitening follows each reward.
     """
 
     gaussian: ClassVar[bool] = False
+    planar: ClassVar[bool] = False
 
     @property
     @abc.abstractmethod
@@ -119,6 +168,14 @@ class Target(eqx.Module):
         """An unbiased estimate of the potential from so many past rounds, where that is cheaper."""
         return self.potential(z)
 
+    def promises(self) -> Promises:
+        """Where to seek modes. Return `Promises.of` your scores, or they are sought along axes."""
+
+        def along_axes(_: Array, z: Position) -> Scores:
+            return _PULL_ALONG_AXES * jnp.append(z, -z)
+
+        return Promises(along_axes, offers=1, arms=2 * math.prod(self.shape), distinct=1)
+
     @abc.abstractmethod
     def scores(self, z: Position, offer: Offer) -> Scores:
         """Each arm's score at z."""
@@ -136,6 +193,8 @@ class LinearTarget(Target):
         feel_good: λ.
         optimism: The feel-good term.
     """
+
+    planar: ClassVar[bool] = True
 
     inverse_temperature: Scalar
     feel_good: Scalar
@@ -160,6 +219,9 @@ class LinearTarget(Target):
     def sites(self, z: Position) -> Sites:
         return {"theta": self.theta(z)}
 
+    def promises(self) -> Promises:
+        return Promises.of(self.scores, self.optimism.sets, self.tilt, self.optimism.clip)
+
     def slope(self, gradient: Theta) -> Position:
         """The gradient of z ↦ gradient·theta(z) at z = 0."""
         _, pull_back = jax.vjp(self.theta, jnp.zeros(self.shape))
@@ -175,14 +237,6 @@ class LinearTarget(Target):
     def with_optimism(self, optimism: Callable[[Theta], Scalar]) -> Self:
         """A copy that has another function of θ as its feel-good term."""
         return dataclasses.replace(self, optimism=optimism)  # type: ignore[arg-type]
-
-
-def require_linear(target: Any, user: str) -> LinearTarget:
-    """The target, for a `user` that works only where arms are scored by a·θ."""
-    if not isinstance(target, LinearTarget):
-        name = type(target).__name__
-        raise InputError(f"{user} needs scores that are linear in θ, and {name} is no LinearTarget")
-    return target
 
 
 @runtime_checkable

@@ -21,8 +21,8 @@ class Auto(Component):
     """Leaves the choice of sampler to the prior. It is no sampler itself.
 
     A Gaussian posterior gets a population of `CrankNicolson` chains, which take turns. Any other
-    with a gradient gets `HMC` in play and `NUTS` in `posterior()`, with the mode jump where scores
-    are linear. A finite one gets `Exact`, and so does a Gaussian one on the unit ball.
+    with a gradient gets `HMC` in play and `NUTS` in `posterior()`, each with the mode jump. A
+    finite one gets `Exact`, and so does a Gaussian one on the unit ball.
     Each of those gives its formula and its source.
 
     Args:
@@ -77,11 +77,10 @@ def has_several_chains(choice: SamplerChoice) -> bool:
 def _stand_in(auto: Auto, kind: type, online: bool, population: int) -> Sampler:
     if not issubclass(kind, Target):
         return Exact()
-    linear = issubclass(kind, LinearTarget)
-    if linear and kind.gaussian:
+    if issubclass(kind, LinearTarget) and kind.gaussian:
         by_default = population if online and auto.spaced else 1
         return CrankNicolson(steps=auto.steps, chains=auto.chains or by_default)
     if online:
         chains = auto.chains or 1
-        return HMC(leapfrogs=_ONLINE_LEAPFROGS, steps=auto.steps, jump=linear, chains=chains)
-    return NUTS(steps=auto.steps, step_size=None, precondition=True, jump=linear, chains=1)
+        return HMC(leapfrogs=_ONLINE_LEAPFROGS, steps=auto.steps, jump=True, chains=chains)
+    return NUTS(steps=auto.steps, step_size=None, precondition=True, jump=True, chains=1)

@@ -17,6 +17,7 @@ MOST_IDLE_AT_START = 25  # or after so many, if it has never moved
 # The least move and the farthest position, in posterior standard deviations.
 LEAST_MOVE = 1e-7
 FARTHEST = 1e9
+KEEP_A_CLIP = "without a clip the feel-good term can outweigh the prior, so check that there is one"
 
 
 class Move(NamedTuple):

@@ -11,13 +11,14 @@ from numpyro.infer.mcmc import MCMCKernel
 
 from bayesbandit.core import compiled
 from bayesbandit.core.protocols import Info, Scalar
-from bayesbandit.posterior.target import LinearTarget, Position, Potential, Target, require_linear
+from bayesbandit.posterior.target import LinearTarget, Position, Potential, Target
 from bayesbandit.samplers import jump
 from bayesbandit.samplers.chain import Chain, Move
 from bayesbandit.samplers.kernel import Kernel
 from bayesbandit.samplers.long_runs import after_warmup
 from bayesbandit.samplers.markov import Shaped
-from bayesbandit.samplers.modes import Modes, find_modes, followed
+from bayesbandit.samplers.modes import Modes, find_modes
+from bayesbandit.samplers.planes import Planes, followed
 from bayesbandit.samplers.starts import dispersed
 
 _COSTLY = 2**17  # from this work of a pass on, chains in a lone mode share its gradient
@@ -89,7 +90,7 @@ class CrankNicolson(Kernel):
     to Make Them Faster", where it is the preconditioned Crank–Nicolson Langevin (pCNL) proposal.
 
     Args:
-        steps: The Langevin steps before each jump, which is left out where scores are not a·θ.
+        steps: The Langevin steps before each jump.
         chains: As in `Kernel`.
 
     Examples:
@@ -113,9 +114,6 @@ class CrankNicolson(Kernel):
     def first_step_size(self, target: Shaped) -> float:
         return 1.0
 
-    def jumps(self, target: Target) -> bool:
-        return isinstance(target, LinearTarget)
-
     def move_all(
         self, chains: Chain, target: Target, modes: Modes | None, key: PRNGKeyArray
     ) -> tuple[Move, Modes | None]:
@@ -124,9 +122,9 @@ class CrankNicolson(Kernel):
         That halves their passes. They drift as under N(mode, width²·I), and the Metropolis test is
         still against the posterior itself.
         """
-        if modes is None:
+        if not (isinstance(modes, Planes) and isinstance(target, LinearTarget)):
             return super().move_all(chains, target, modes, key)
-        linear = require_linear(target, "the mode jump")
+        linear = target
         optimism = linear.optimism
         shared: Any = False
         if linear.gaussian and optimism.clip is None and optimism.most_work >= _COSTLY:

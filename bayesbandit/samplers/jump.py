@@ -1,46 +1,41 @@
 """A Metropolis jump between the modes of the feel-good posterior, which no gradient connects.
 
-The jump is reversible under the mixture q of `modes.py`, and is accepted with probability
-min(1, w(z′)/w(z)), where w = posterior/q. The planes behind q depend on the data and never on the
-chain, so planes that are poor or old cost acceptance and not correctness.
+The jump is reversible under the mixture q of the known modes, and is accepted with probability
+min(1, w(z′)/w(z)), where w = posterior/q. The modes behind q depend on the data and never on the
+chain, so modes that are poor or old cost acceptance and not correctness.
 """
+
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, PRNGKeyArray
 
 from bayesbandit.core.protocols import Scalar
-from bayesbandit.posterior.target import Position, Target, pick, require_linear
+from bayesbandit.posterior.target import Position, pick
 from bayesbandit.samplers.chain import Move
-from bayesbandit.samplers.modes import NEAR, Mixture, Modes
+from bayesbandit.samplers.mixture import NEAR
+from bayesbandit.samplers.modes import Modes
 
 
-def planes_are_exact(target: Target) -> Bool[Array, ""]:
-    """They are for a Gaussian with one list of arms or no tilt."""
-    linear = require_linear(target, "the mode jump")
-    sets = linear.optimism.sets
-    return linear.gaussian & ((~sets.varied & sets.latest.is_listed) | (linear.tilt == 0))
-
-
-def attempt(modes: Modes | None, target: Target, move: Move, key: PRNGKeyArray) -> Move:
+def attempt(modes: Modes | None, target: Any, move: Move, key: PRNGKeyArray) -> Move:
     """Try one jump from the end of a move, if there are modes. The info gains "jumped".
 
     The jump draws the component that z belongs to, then another by weight, and keeps z's offset
-    from the centre. What the planes get wrong in other directions then cancels, which matters in
-    many dimensions. Where the planes are exact, the offset is drawn afresh.
+    from the centre. What the mixture gets wrong in other directions then cancels, which matters in
+    many dimensions. Where the mixture is exact, the offset is drawn afresh.
     """
     no_jump = jnp.zeros((), bool)
     if modes is None:
         return move._replace(info=move.info | {"jumped": no_jump})
 
-    linear = require_linear(target, "the mode jump")
-    mixture = Mixture.of(modes, linear)
+    mixture = modes.mixture(target)
     z = move.z
     uniform_key, normal_key = jax.random.split(key)
     for_here, for_there, for_test = jax.random.uniform(uniform_key, (3,))
     here = mixture.centres[pick(mixture.log_parts(z), for_here)].reshape(z.shape)
     there = mixture.centres[pick(mixture.log_weights, for_there)].reshape(z.shape)
-    exact = planes_are_exact(linear)
+    exact = modes.are_exact(target)
     # This is symmetric in the two modes, so skipping near ones keeps the jump reversible.
     far = ((there - here) ** 2).sum() > NEAR**2
 
@@ -49,9 +44,9 @@ def attempt(modes: Modes | None, target: Target, move: Move, key: PRNGKeyArray) 
         proposal = there + offset
         both = jnp.stack([z, proposal])
         if move.potential is None:
-            potentials = jax.vmap(linear.potential)(both)
+            potentials = jax.vmap(target.potential)(both)
         else:
-            potentials = jnp.stack([move.potential, linear.potential(proposal)])
+            potentials = jnp.stack([move.potential, target.potential(proposal)])
         log_weight, proposed_log_weight = jax.vmap(mixture.potential)(both) - potentials
         accept = jnp.log(for_test) < proposed_log_weight - log_weight
         new_potential = None if move.potential is None else potentials[accept.astype(int)]

@@ -14,13 +14,22 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, PRNGKeyArray
 
 from bayesbandit.core import checks
+from bayesbandit.core.draws import ModeSearch
 from bayesbandit.core.protocols import Info, Scalar
-from bayesbandit.posterior.target import Position, Target, require_linear
+from bayesbandit.posterior.target import Position, Target
 from bayesbandit.samplers import jump as jumps
 from bayesbandit.samplers.base import Sampler
-from bayesbandit.samplers.chain import CATCH_UP, FARTHEST, LEAST_MOVE, Chain, Move, rescued
+from bayesbandit.samplers.chain import (
+    CATCH_UP,
+    FARTHEST,
+    KEEP_A_CLIP,
+    LEAST_MOVE,
+    Chain,
+    Move,
+    rescued,
+)
 from bayesbandit.samplers.long_runs import run_chains
-from bayesbandit.samplers.modes import Modes, find_modes, renew_if_due
+from bayesbandit.samplers.modes import Modes, find_modes, no_modes, renew_if_due
 from bayesbandit.samplers.starts import dispersed
 
 _LEAST_GAIN = 0.02  # of adaptation, which never stops online
@@ -70,6 +79,10 @@ class Markov(Sampler):
         return self.step_size is None and self.adjusted
 
     @property
+    def mode_search(self) -> ModeSearch:
+        return ModeSearch.JUMPS if self.jump else ModeSearch.STARTS
+
+    @property
     def longest_step(self) -> float:
         """On N(0, I) a leapfrog step of √2 forgets its start, and longer ones overshoot."""
         return math.sqrt(2)
@@ -84,10 +97,6 @@ class Markov(Sampler):
         step_size = self.first_step_size(target) if self.step_size is None else self.step_size
         return jnp.asarray(step_size, float)
 
-    def jumps(self, target: Target) -> bool:
-        """Whether the local move is followed by a jump."""
-        return self.jump
-
     def carries_raw(self, target: Target) -> bool:
         """A Gaussian's whitening moves with each reward, and takes a chain that keeps z along."""
         return not target.gaussian
@@ -98,7 +107,7 @@ class Markov(Sampler):
 
     def init(self, target: Target, key: PRNGKeyArray) -> Chain:
         z = jax.random.normal(key, target.shape)
-        modes = Modes.none(require_linear(target, "the mode jump")) if self.jumps(target) else None
+        modes = no_modes(target) if self.jump else None
         chain = self.chain_at(z, target, jax.random.fold_in(key, 1))._replace(modes=modes)
         return chain._replace(raw=target.whitening.raw(z)) if self.carries_raw(target) else chain
 
@@ -183,23 +192,24 @@ class Markov(Sampler):
         what = "has diverged"
         if chain.stalled:
             what = f"has stalled: it has not moved in {chain.idle} steps"
-        advice = "check the model's density" if self.adapts else "change step_size"
-        return checks.SamplerError(f"the chain of {self!r} {what}; {advice}, or try sampler='auto'")
+        if self.step_size is not None:
+            advice = "give another step_size, or leave it out"
+        elif self.adapts:
+            advice = f"check the model's density; {KEEP_A_CLIP}"
+        else:
+            advice = f"give it a step_size below {float(chain.step_size):.2g}"
+        return checks.SamplerError(f"the chain of {self!r} {what}; {advice}")
 
     def sample(
         self, target: Target, key: PRNGKeyArray, chains: int, draws: int, warmup: int
     ) -> tuple[Position, Info]:
         """The chains start far apart. The step size adapts during the warm-up, and then stays."""
-        if self.jumps(target):
-            require_linear(target, "the mode jump")
         start_key, steps_key = jax.random.split(key)
         modes = find_modes(target)
 
         def start(seed: tuple[Position, PRNGKeyArray]) -> Chain:
             z, key = seed
-            return self.chain_at(z, target, key)._replace(
-                modes=modes if self.jumps(target) else None
-            )
+            return self.chain_at(z, target, key)._replace(modes=modes if self.jump else None)
 
         def step(chain: Chain, key: PRNGKeyArray, adapting: Array) -> tuple[Chain, Any]:
             chain, info = self.transition(chain, target, key, adapting)

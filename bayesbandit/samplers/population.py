@@ -232,7 +232,8 @@ class Population(Sampler):
             return move.z, move.info["jumped"]
 
         is_new = (target.rounds != members.rounds) | (members.played < self.kernel.chains)
-        work = modes.gradients.size * modes.gradients.shape[-1]
+        places, *_ = modes
+        work = places.size * places.shape[-1]
         period = int(np.clip(work // _WORK_PER_JUMP, 1, _MOST_PATIENCE))
         has_turn = sum(divmod(members.turn, self.kernel.chains)) % period == 0
         return compiled.rarely(is_new & has_turn & _may_jump(modes, target), attempt, lambda: stay)
@@ -251,12 +252,13 @@ class Population(Sampler):
         return self.kernel.sample(target, key, chains, draws, warmup)
 
 
-def _may_jump(modes: Modes, target: Target) -> Bool[Array, ""]:
-    return modes.several | jump.planes_are_exact(target)
+def _may_jump(modes: Modes, target: Any) -> Bool[Array, ""]:
+    return modes.several | modes.are_exact(target)
 
 
-def _patience(target: Target) -> Count:
+def _patience(target: Target) -> Count | int:
     """How much longer than a lone chain to wait between searches for modes, as passes get dear."""
-    assert isinstance(target, LinearTarget)
+    if not isinstance(target, LinearTarget):
+        return 1
     by_cost = target.optimism.work(least_sets=_LEAST_READ) // _WORK_PER_PATIENCE
     return jnp.clip(by_cost, 1, jnp.minimum(target.optimism.sets.filled.clip(1), _MOST_PATIENCE))

@@ -3,12 +3,14 @@
 Chains that share a mode agree even when none of them can leave it, so they start in several.
 """
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from bayesbandit.posterior.target import LinearTarget, Position, Target
-from bayesbandit.samplers.modes import Mixture, Modes
+from bayesbandit.posterior.target import Position
+from bayesbandit.samplers.modes import Modes
 
 Positions = Float[Array, "count blocks size"]
 
@@ -16,20 +18,16 @@ _SPREAD = 2.0  # starts lie this many times wider than the posterior
 _NEGLIGIBLE = 7.0  # a mode this many nats below the highest gets no chain
 
 
-def dispersed(modes: Modes | None, target: Target, count: int, key: PRNGKeyArray) -> Positions:
-    """Points around modes that lie far apart, or around the origin if no modes are known."""
+def dispersed(modes: Modes, target: Any, count: int, key: PRNGKeyArray) -> Positions:
+    """Points around modes that lie far apart."""
     scatter = _SPREAD * jax.random.normal(key, (count, *target.shape))
-    if modes is None or not isinstance(target, LinearTarget):
-        return scatter
     return _far_apart(modes, target, count) + scatter
 
 
-def _far_apart(modes: Modes, target: LinearTarget, count: int) -> Positions:
+def _far_apart(modes: Modes, target: Any, count: int) -> Positions:
     """The highest mode, and then each time the mode that is farthest from those taken."""
-    found = Mixture.of(modes, target).centres.reshape(-1, *target.shape)
-    origin = jnp.zeros((1, *target.shape))  # in case the search found nothing
-    centres = jnp.concatenate([found, origin])
-    heights = jnp.nan_to_num(-jax.vmap(target.potential)(centres), nan=-jnp.inf)
+    centres, heights = modes.tops(target)
+    heights = jnp.nan_to_num(heights, nan=-jnp.inf)
 
     def take_one(carry: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], Position]:
         mode, to_nearest_taken = carry

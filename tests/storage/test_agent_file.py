@@ -33,11 +33,11 @@ from bayesbandit.live.engine import packing
 from bayesbandit.live.engine import capacity
 from bayesbandit.policies import lsw
 from bayesbandit.posterior import slots
-from bayesbandit.samplers import modes
+from bayesbandit.samplers import planes
 
 slots._SEGMENT_NUMBERS, slots._MOST_SEGMENTS = 64, 3
 capacity._FIRST_ROUNDS, packing._SMALL, lsw._PAGE, ridge.REBUILD_GROWTH = 64, 8, 5, 2.0
-modes.LATEST_MODES, modes.EARLIER_MODES = 2, 1
+planes.LATEST_MODES, planes.EARLIER_MODES = 2, 1
 """
 
 

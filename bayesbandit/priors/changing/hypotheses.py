@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from bayesbandit.core.blocks import take
+from bayesbandit.core.draws import ModeSearch
 from bayesbandit.core.protocols import Info, Offer, Scores
 from bayesbandit.likelihoods.readout import AllWeights, Readout
 from bayesbandit.model.targets import PartGaussian, TiltedGaussian, tilted
@@ -115,6 +116,10 @@ class Mixed(Sampler):
     @property
     def adjusted(self) -> bool:  # type: ignore[override]
         return self.sampler.adjusted
+
+    @property
+    def mode_search(self) -> ModeSearch:
+        return self.sampler.mode_search
 
     def init(self, target: Hypotheses, key: PRNGKeyArray) -> MixedChain:
         position = HypothesisAndWeights(jnp.zeros((), int), target.given(0).mean)
