@@ -1,8 +1,11 @@
 import jax
 import numpy as np
 import pytest
+from jax.flatten_util import ravel_pytree
+from scipy import special
 
 import bayesbandit as bb
+from bayesbandit.priors.lowrank.jumps import jump_factors
 from models.lowrank import lowrank
 from tests.support import (
     draws_of,
@@ -50,6 +53,25 @@ def test_the_online_chain_is_exact_where_it_claims_to_be(sampler, feel_good):
     arms = [agent.choose(offer, task=1).arm for _ in range(3000)]
     chosen = np.array(arms, float).reshape(4, -1, 1)
     assert errors_in_mcse(chosen, expected).max() < 4
+
+
+def test_the_jumps_leave_the_posterior_as_it_is(x64):
+    """Prior draws keep their weighted moments, which a wrong Jacobian would shift."""
+    policy = small(feel_good=2.0, clip=1.0, memory=8)
+    target = policy.sampling(bb.Agent(policy).fit(*PAST, task=TASKS)._player.state.belief).target
+
+    def change(key):
+        prior_key, jump_key = jax.random.split(key)
+        before = target.prior_draw(prior_key)
+        after, _ = jump_factors(before, target, jump_key)
+        squares = [ravel_pytree(each)[0] ** 2 for each in (before, after)]
+        return target._of_prior(before) - target.potential(before), squares[1] - squares[0]
+
+    keys = jax.random.split(jax.random.key(0), 20_000)
+    log_weights, changes = jax.device_get(jax.lax.map(change, keys))
+    terms = special.softmax(log_weights)[:, None] * changes
+    assert (changes != 0).mean() > 0.3
+    assert (np.abs(terms.sum(0)) < 4 * np.linalg.norm(terms, axis=0)).all()
 
 
 def test_lmc_is_algorithm_4_on_the_same_noise(x64):

@@ -55,6 +55,11 @@ class Conditional(NamedTuple):
         """The shape of the factor's whitened coordinates."""
         return self.shift.shape
 
+    @property
+    def log_determinant(self) -> Scalar:
+        """log det L, by which whitening multiplies volumes."""
+        return jnp.log(jnp.diagonal(self.lower, axis1=1, axis2=2)).sum()
+
     def value(self, z: Position) -> Position:
         def solve(lower: Array, vector: Array) -> Array:
             return solve_triangular(lower, vector, lower=True, trans=1)

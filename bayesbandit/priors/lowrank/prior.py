@@ -73,8 +73,8 @@ class LowRank(Prior):
             return
         if not isinstance(choice, Kernel | LMC):
             raise InputError(NO_EXACT_DRAWS)
-        if choice.jump or (isinstance(choice, Kernel) and not choice.precondition):
-            raise InputError("under LowRank a kernel makes no jumps, and is always preconditioned")
+        if isinstance(choice, Kernel) and not choice.precondition:
+            raise InputError("under LowRank a kernel is always preconditioned")
 
     def start(self, part: Part, problem: Problem) -> Fit:
         """The fit is a plain regression with a block for each weight vector and task."""
@@ -123,14 +123,14 @@ class LowRank(Prior):
     def posterior_sampling(self, learnt: Learnt, choice: SamplerChoice) -> Sampling:
         """The default here is exact, unlike the one in play."""
         return self.sampling(
-            learnt, HMC(steps=choice.steps) if isinstance(choice, Auto) else choice
+            learnt, HMC(steps=choice.steps, jump=True) if isinstance(choice, Auto) else choice
         )
 
     def untempered_sampling(self, learnt: Learnt) -> Sampling:
         return self.sampling(learnt, Auto())
 
     def reference_sampler(self, likelihood: RewardDistribution) -> SamplerChoice:
-        return HMC()
+        return HMC(jump=True)
 
     def _papers_target(self, learnt: Learnt) -> LowRankPosterior:
         """The posterior unclipped and with the paper's prior, unless the user gave those."""

@@ -4,6 +4,7 @@ Without the feel-good term, B given W is Gaussian, and so is W given B.
 """
 
 import abc
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import equinox as eqx
@@ -11,18 +12,24 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
+from bayesbandit.core import compiled
 from bayesbandit.core.checks import SamplerError
+from bayesbandit.core.draws import ModeSearch
 from bayesbandit.core.protocols import Info, Scalar
 from bayesbandit.posterior.target import Position
 from bayesbandit.priors.lowrank.factors import Factors, LowRankPosterior
+from bayesbandit.priors.lowrank.jumps import jump_factors
 from bayesbandit.samplers import LMC, Kernel, Sampler
-from bayesbandit.samplers.chain import CATCH_UP, Chain
+from bayesbandit.samplers.chain import CATCH_UP, KEEP_A_CLIP, Chain
 from bayesbandit.samplers.lmc import Schedule, descend
 from bayesbandit.samplers.long_runs import run_chains
 
 ALGORITHM_4 = Schedule(steps=100, renew=10)
 # Best arms are found again once in so many rounds that a round pays for this many sets.
 _SETS_PER_ROUND = 256
+# The jumps cost about five such rounds. With few sets, where modes matter most, that is little.
+_MOST_RENEWALS_PER_JUMP, _FEW_SETS = 4, 8
+_JUMPS_KEY = 2**31  # folded into a sweep's key, and beyond any that the sweep splits off
 
 
 class FactorChain(NamedTuple):
@@ -53,6 +60,31 @@ class Sweeps(Sampler):
     ) -> tuple[FactorChain, Info]:
         """Move both factors once."""
 
+    @property
+    @abc.abstractmethod
+    def jump(self) -> bool:
+        """Whether it jumps between modes."""
+
+    @property
+    def mode_search(self) -> ModeSearch:
+        return ModeSearch.JUMPS if self.jump else ModeSearch.OFF
+
+    def jumps_now(self, chain: FactorChain, target: LowRankPosterior) -> Bool[Array, ""] | bool:
+        """Whether the jumps follow this sweep. That must not depend on the position."""
+        return True
+
+    def transition(
+        self, chain: FactorChain, target: LowRankPosterior, key: PRNGKeyArray, adapting: Any
+    ) -> tuple[FactorChain, Info]:
+        """A sweep, and any jumps. The info gains "jumped"."""
+        chain, info = self.sweep(chain, target, key, adapting)
+        factors, jumped = stay = chain.z, jnp.zeros((), bool)
+        if self.jump:
+            is_due = self.jumps_now(chain, target) & (target.tilt * target.sets.rounds != 0)
+            jumps = partial(jump_factors, chain.z, target, jax.random.fold_in(key, _JUMPS_KEY))
+            factors, jumped = compiled.rarely(is_due, jumps, lambda: stay)
+        return chain._replace(z=factors), info | {"jumped": jumped}
+
     def advance(
         self, chain: FactorChain, target: LowRankPosterior, key: PRNGKeyArray
     ) -> tuple[FactorChain, Info]:
@@ -60,11 +92,11 @@ class Sweeps(Sampler):
 
         def sweep(index: Array, carry: tuple[FactorChain, Info]) -> tuple[FactorChain, Info]:
             chain, _ = carry
-            chain, info = self.sweep(chain, target, jax.random.fold_in(key, index), True)
-            return chain, {name: info[name] for name in self.reports}
+            chain, info = self.transition(chain, target, jax.random.fold_in(key, index), True)
+            return chain, {name: info[name] for name in blank}
 
         due = jnp.clip(target.sets.rounds - chain.rounds, 1, CATCH_UP)
-        blank = dict.fromkeys(self.reports, jnp.zeros(()))
+        blank = dict.fromkeys(self.reports, jnp.zeros(())) | {"jumped": jnp.zeros((), bool)}
         chain, info = jax.lax.fori_loop(0, due, sweep, (chain, blank))
         return chain._replace(rounds=target.sets.rounds), info
 
@@ -72,15 +104,13 @@ class Sweeps(Sampler):
         return jnp.isfinite(chain.z.basis).all() & jnp.isfinite(chain.z.weights).all()
 
     def fault(self, chain: FactorChain) -> Exception:
-        return SamplerError(
-            "the low-rank chain has stalled or diverged; leave step_size and clip to be chosen"
-        )
+        return SamplerError(f"the low-rank chain has diverged; {KEEP_A_CLIP}")
 
     def sample(
         self, target: LowRankPosterior, key: PRNGKeyArray, chains: int, draws: int, warmup: int
     ) -> tuple[Factors, Info]:
         def step(chain: FactorChain, key: PRNGKeyArray, adapting: Array) -> tuple[FactorChain, Any]:
-            chain, info = self.sweep(chain, target, key, adapting)
+            chain, info = self.transition(chain, target, key, adapting)
             return chain, (chain.z, info | {"lp": -target.potential(chain.z)})
 
         keys = jax.random.split(key, (chains, 1 + warmup + draws))
@@ -101,6 +131,14 @@ class LinearisedGibbs(Sweeps):
 
     steps: int = eqx.field(static=True, default=1)
 
+    @property
+    def jump(self) -> bool:
+        return True
+
+    def jumps_now(self, chain: FactorChain, target: LowRankPosterior) -> Bool[Array, ""]:
+        every = jnp.minimum(1 + target.sets.filled // _FEW_SETS, _MOST_RENEWALS_PER_JUMP)
+        return _is_due(chain, target, every)
+
     def init(self, target: LowRankPosterior, key: PRNGKeyArray) -> FactorChain:
         no_best_arms = jnp.zeros_like(target.moment)
         return FactorChain(target.prior_draw(key), jnp.zeros((), int), no_best_arms)
@@ -108,12 +146,8 @@ class LinearisedGibbs(Sweeps):
     def sweep(
         self, chain: FactorChain, target: LowRankPosterior, key: PRNGKeyArray, adapting: Any
     ) -> tuple[FactorChain, Info]:
-        sets = target.sets
-        on_schedule = sets.rounds % (1 + sets.filled // _SETS_PER_ROUND) == 0
-        out_of_step = sets.rounds != chain.rounds + 1
-        best_arms = jax.lax.cond(
-            on_schedule | out_of_step, lambda: target.best_arms(chain.z), lambda: chain.carry
-        )
+        is_due = _is_due(chain, target, every=1)
+        best_arms = jax.lax.cond(is_due, lambda: target.best_arms(chain.z), lambda: chain.carry)
         factors = chain.z
         names = Factors._fields * self.steps
         for name, draw_key in zip(names, jax.random.split(key, len(names)), strict=True):
@@ -123,10 +157,17 @@ class LinearisedGibbs(Sweeps):
         return chain._replace(z=factors, carry=best_arms), {}
 
 
+def _is_due(chain: FactorChain, target: LowRankPosterior, every: Array | int) -> Bool[Array, ""]:
+    """Whether the rounds have paid for `every` passes, or the chain is out of step with them."""
+    sets = target.sets
+    on_schedule = sets.rounds % (every * (1 + sets.filled // _SETS_PER_ROUND)) == 0
+    return on_schedule | (sets.rounds != chain.rounds + 1)
+
+
 class KernelGibbs(Sweeps):
     """A kernel's steps on B and then on W, each whitened by its Gaussian conditional.
 
-    It carries a `Chain` for each factor, for its step size and kernel state. It makes no jumps.
+    It carries a `Chain` for each factor, for its step size and kernel state.
     """
 
     reports = ("acceptance", "step_size")
@@ -136,6 +177,10 @@ class KernelGibbs(Sweeps):
     @property
     def adjusted(self) -> bool:  # type: ignore[override]
         return self.kernel.adjusted
+
+    @property
+    def jump(self) -> bool:
+        return self.kernel.jump
 
     def init(self, target: LowRankPosterior, key: PRNGKeyArray) -> FactorChain:
         factors = target.prior_draw(key)
@@ -165,6 +210,9 @@ class KernelGibbs(Sweeps):
         basis_chain, weights_chain = chain.carry
         both_move = self.kernel.healthy(basis_chain) & self.kernel.healthy(weights_chain)
         return super().healthy(chain) & both_move
+
+    def fault(self, chain: FactorChain) -> Exception:
+        return self.kernel.fault(max(chain.carry, key=lambda each: int(each.idle)))
 
     def _move(
         self,
@@ -197,6 +245,13 @@ class FactorLMC(Sweeps):
     reports = ("step_size",)
 
     settings: LMC
+
+    @property
+    def jump(self) -> bool:
+        return self.settings.jump
+
+    def fault(self, chain: FactorChain) -> Exception:
+        return SamplerError(f"the chain of {self.settings!r} has diverged; give a lower step_size")
 
     def init(self, target: LowRankPosterior, key: PRNGKeyArray) -> FactorChain:
         """B starts orthonormal."""
