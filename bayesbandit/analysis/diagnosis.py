@@ -1,8 +1,9 @@
 """Whether a posterior's draws can be trusted, in plain words."""
 
 import html
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,9 @@ import xarray as xr
 
 from bayesbandit.analysis import arviz
 from bayesbandit.core.checks import InputError
+from bayesbandit.core.draws import ModeSearch
 from bayesbandit.core.protocols import follows
+from bayesbandit.samplers.chain import KEEP_A_CLIP
 
 # The limits of Vehtari et al., "Rank-normalization, folding, and localization: An improved R-hat
 # for assessing convergence of MCMC".
@@ -25,9 +28,56 @@ _ROWS_SHOWN = 10
 _UNADJUSTED = (
     "This sampler has no Metropolis test. Its bias passes these checks; see bb.compare_samplers."
 )
-_BLOWN_UP = (
-    "Some draws are not finite, so a chain has blown up. Lower step_size, or use sampler='auto'."
+UNSOUGHT_MODES = (
+    "Modes were sought only from the optimistic points of the most promising arms, in a few past "
+    "offers. Not checked: modes that need several arms or tasks to be optimistic at once, those of "
+    "rare arms, and any that the model has without the feel-good term."
 )
+_NO_SEARCH = "Not checked: no search for other modes was made, and chains that share one agree."
+_ADD_THE_JUMP = "Give the kernel jump=True, as in sampler=bb.samplers.HMC(jump=True)."
+_NOTES_ON_MODES = {
+    ModeSearch.EXACT: [],
+    ModeSearch.JUMPS: [UNSOUGHT_MODES],
+    ModeSearch.STARTS: [
+        "The chains started in the highest modes that were found, and made no jumps. Not checked: "
+        f"whether each mode has its share of the draws. {_ADD_THE_JUMP}",
+        UNSOUGHT_MODES,
+    ],
+    ModeSearch.OFF: [f"{_NO_SEARCH} {_ADD_THE_JUMP}"],
+    ModeSearch.NONE: [_NO_SEARCH],
+}
+
+
+class _Sampler(NamedTuple):
+    """What a posterior's attributes say of its sampler. Data from elsewhere has none of them."""
+
+    mode_search: ModeSearch
+    adjusted: bool
+    has_given_step: bool
+
+    @classmethod
+    def of(cls, attributes: Mapping[str, Any]) -> Self:
+        return cls(
+            mode_search=ModeSearch(attributes.get("mode_search", ModeSearch.NONE)),
+            adjusted=bool(attributes.get("adjusted", True)),
+            has_given_step="step_size=" in attributes.get("sampler", ""),
+        )
+
+    @property
+    def on_step(self) -> str:
+        """What to try if its step does not suit the posterior."""
+        if not self.adjusted:
+            return "Give the sampler a lower step_size."
+        if self.has_given_step:
+            return "Lower step_size, or leave it out so that it is adapted."
+        return f"Ask for a longer warmup, and check the model's density; {KEEP_A_CLIP}."
+
+    @property
+    def on_modes(self) -> str:
+        """What to try if its chains are held in different modes."""
+        if self.mode_search in (ModeSearch.STARTS, ModeSearch.OFF):
+            return _ADD_THE_JUMP
+        return "Ask for a longer warmup and more draws, and trust only what all chains agree on."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -116,29 +166,28 @@ def diagnose(data: Any) -> Diagnosis:
         )
     table = arviz.convergence(data)
     divergences = int(stats["diverging"].sum()) if "diverging" in stats else 0
-    settings = posterior.attrs
-    exact = settings.get("sampler") == "Exact()"
-    problems = _problems(table, divergences, stats, exact)
-    notes = [settings["note"]] if "note" in settings else []
-    if not settings.get("adjusted", True):
-        notes.append(_UNADJUSTED)
-    return Diagnosis(table, divergences, problems, notes)
+    sampler = _Sampler.of(posterior.attrs)
+    notes = [posterior.attrs["note"]] if "note" in posterior.attrs else []
+    notes += _NOTES_ON_MODES[sampler.mode_search] + ([] if sampler.adjusted else [_UNADJUSTED])
+    return Diagnosis(table, divergences, _problems(table, divergences, stats, sampler), notes)
 
 
-def _problems(table: pd.DataFrame, divergences: int, stats: xr.Dataset, exact: bool) -> list[str]:
+def _problems(
+    table: pd.DataFrame, divergences: int, stats: xr.Dataset, sampler: _Sampler
+) -> list[str]:
     if not np.isfinite(table["mean"]).all():
-        return [_BLOWN_UP]
+        return [f"Some draws are not finite, so a chain has blown up. {sampler.on_step}"]
     varying = table[arviz.varies(table["mean"], table["sd"])]
     found = [
-        _rejections(stats) or _standstill(varying, exact),
-        _disagreement(varying),
+        _rejections(stats, sampler) or _standstill(varying, sampler),
+        _disagreement(varying, sampler),
         _few_effective_draws(varying),
-        _divergences(divergences),
+        _divergences(divergences, stats, sampler),
     ]
     return [problem for problem in found if problem is not None]
 
 
-def _rejections(stats: xr.Dataset) -> str | None:
+def _rejections(stats: xr.Dataset, sampler: _Sampler) -> str | None:
     if "acceptance_rate" not in stats:
         return None
     by_chain = stats["acceptance_rate"].mean("draw")
@@ -146,19 +195,18 @@ def _rejections(stats: xr.Dataset) -> str | None:
     if not stuck:
         return None
     return (
-        f"{stuck} chains accept under {_LEAST_ACCEPTANCE:.0%} of their proposals. "
-        "Lower step_size, or leave it to be adapted."
+        f"{stuck} chains accept under {_LEAST_ACCEPTANCE:.0%} of their proposals. {sampler.on_step}"
     )
 
 
-def _standstill(varying: pd.DataFrame, exact: bool) -> str | None:
+def _standstill(varying: pd.DataFrame, sampler: _Sampler) -> str | None:
     """A coordinate with one value is certain, and not stuck, if others move or draws are exact."""
-    if exact or not varying.empty:
+    if sampler.mode_search is ModeSearch.EXACT or not varying.empty:
         return None
-    return "No chain moves at all. Lower step_size, or leave it to be adapted."
+    return f"No chain moves at all. {sampler.on_step}"
 
 
-def _disagreement(varying: pd.DataFrame) -> str | None:
+def _disagreement(varying: pd.DataFrame, sampler: _Sampler) -> str | None:
     r_hat = varying["r_hat"]
     apart = r_hat[r_hat.isna() | (r_hat >= MOST_R_HAT)]
     if apart.empty:
@@ -167,10 +215,7 @@ def _disagreement(varying: pd.DataFrame) -> str | None:
     if apart[worst] < _SEPARATE_MODES:
         advice = "Ask for more draws."
     else:
-        advice = (
-            "They may each be held in a mode of their own: use sampler='auto', "
-            "or jump=True on your kernel."
-        )
+        advice = f"They may each be held in a mode of their own. {sampler.on_modes}"
     return (
         f"The chains disagree on {apart.size} coordinates "
         f"(R-hat {apart[worst]:.3f} for {worst}). {advice}"
@@ -183,15 +228,20 @@ def _few_effective_draws(varying: pd.DataFrame) -> str | None:
         return None
     return (
         f"{ess.idxmin()} has the worth of only {ess.min():.0f} independent draws, "
-        f"where {LEAST_ESS} are needed. "
-        "Ask for more draws, or more steps for each, or use sampler='nuts'."
+        f"where {LEAST_ESS} are needed. Ask for more draws."
     )
 
 
-def _divergences(count: int) -> str | None:
+def _divergences(count: int, stats: xr.Dataset, sampler: _Sampler) -> str | None:
     if not count:
         return None
+    advice = "Ask for a longer warmup."
+    if sampler.has_given_step:
+        advice = sampler.on_step
+    elif sampler.mode_search is not ModeSearch.NONE and "step_size" in stats:
+        lower = float(stats["step_size"].min()) / 2
+        advice = f"Try sampler=bb.samplers.NUTS(step_size={lower:.2g}, jump=True)."
     return (
         f"{count} draws diverged, so part of the posterior is too sharply curved for the step "
-        "size. Give a smaller step_size, or write a hierarchical model in non-centred form."
+        f"size. {advice} A hierarchical model of your own may need its non-centred form."
     )

@@ -11,9 +11,12 @@ import numpy as np
 import pandas as pd
 
 from bayesbandit.analysis import ranks
-from bayesbandit.analysis.diagnosis import Diagnosis
+from bayesbandit.analysis.diagnosis import UNSOUGHT_MODES, Diagnosis
 from bayesbandit.analysis.divergence import Divergence
 from bayesbandit.analysis.ranks import Ranks
+from bayesbandit.core.checks import InputError
+from bayesbandit.core.component import Component
+from bayesbandit.samplers import Auto
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,28 +37,29 @@ class Fault(enum.StrEnum):
 
 
 class _SpreadRule(NamedTuple):
-    """The ratios of variances that pass, in one window and in all together, and what to try."""
+    """The ratios of variances that pass, in one window and in all together, and a cause."""
 
     alone: float
     together: float
-    advice: str
+    cause: str
 
 
 _WITHOUT_TEST = _SpreadRule(
     alone=1.5,
     together=1.15,
-    advice="A sampler without a Metropolis test is biased by its step: lower step_size, or try "
-    "sampler='mala' or 'auto'.",
+    cause="A sampler without a Metropolis test is biased by its step.",
 )
 # Such a kernel has no bias, but may dwell for a while in a wide or a narrow part of the posterior.
 _WITH_TEST = _SpreadRule(
     alone=2.0,
     together=1.5,
-    advice="The chain mixes slowly, or lags behind the posterior. Try more steps or more chains.",
+    cause="The chain mixes slowly, or lags behind the posterior.",
 )
-_TRY_THE_JUMP = (
-    "The chain may be held in one mode, or lag behind the posterior. Try sampler='auto', "
-    "jump=True on your kernel, or more steps; if it is 'auto', try Auto(spaced=False, chains=16)."
+_HELD = "The chain may be held in one mode, or lag behind the posterior."
+_OF_THE_REFERENCE = f"The reference misses what its own search misses. {UNSOUGHT_MODES}"
+_OF_MINIBATCHES = (
+    "Play on minibatches makes no jumps between modes, and on so large a model those of the "
+    "reference are seldom accepted. Not checked: any mode but those that the chains are in."
 )
 
 
@@ -66,16 +70,32 @@ class Evidence(NamedTuple):
         rounds: The number of each choice.
         reports: What the sampler reported in each.
         windows: The ranks in each window, by its places among the choices.
+        policy: What played.
     """
 
     rounds: np.ndarray
     reports: dict[str, np.ndarray]
     windows: dict[range, Ranks]
+    policy: Any
+
+    @property
+    def has_test(self) -> bool:
+        """Whether the sampler made Metropolis tests."""
+        return bool(np.isfinite(self.reports.get("acceptance", np.nan)).any())
 
     @property
     def spread_rule(self) -> _SpreadRule:
-        has_test = np.isfinite(self.reports.get("acceptance", np.nan)).any()
-        return _WITH_TEST if has_test else _WITHOUT_TEST
+        return _WITH_TEST if self.has_test else _WITHOUT_TEST
+
+    @property
+    def unchecked(self) -> list[str]:
+        """Which modes the check cannot see. Exact draws report nothing, and miss none."""
+        if not {"jumped", "step_size"} & self.reports.keys():
+            return []
+        # Of all that "auto" stands for, only `SGLD` has a step size and no test.
+        is_untested = "step_size" in self.reports and not self.has_test
+        on_minibatches = is_untested and isinstance(self.policy.sampler, Auto)
+        return [_OF_MINIBATCHES if on_minibatches else _OF_THE_REFERENCE]
 
 
 class Subject(NamedTuple):
@@ -145,6 +165,7 @@ def judged(subjects: Sequence[Subject], notes: list[str]) -> PlayDiagnosis:
     reports = {}
     problems: list[str] = []
     followed = {}
+    notes = list(notes)
     for subject in subjects:
         known = len(problems)
         who = f"{subject.policy!r}, run {subject.run}: " if len(subjects) > 1 else ""
@@ -154,6 +175,7 @@ def judged(subjects: Sequence[Subject], notes: list[str]) -> PlayDiagnosis:
             faults = _faults(evidence.windows, evidence.spread_rule)
             rows += [_row(subject, evidence, span, fault) for span, fault in faults.items()]
             problems += [who + text for text in _problems(subject, evidence, faults)]
+            notes += [note for note in evidence.unchecked if note not in notes]
         if subject.divergence is not None:
             round_, reason = subject.divergence
             problems.append(f"{who}It ended in round {round_}, since {reason}.")
@@ -220,7 +242,9 @@ def _problems(
         if spans:
             found = _pooled(evidence.windows, spans)
             what = _described(fault, found, subject.arms, evidence.spread_rule)
-            problems.append(f"In rounds {_listed(spans, evidence)} {what}")
+            problems.append(
+                f"In rounds {_listed(spans, evidence)} {what} {_advice(fault, evidence)}"
+            )
     return problems
 
 
@@ -245,14 +269,43 @@ def _described(fault: Fault, found: Ranks, arms: Sequence[Any] | None, rule: _Sp
         name = arms[arm] if arms is not None else arm
         return (
             f"arm {name!r} had {found.chosen[:, arm].mean():.0%} of the choices, where the "
-            f"posterior gives it {found.shares[:, arm].mean():.0%}. {_TRY_THE_JUMP}"
+            f"posterior gives it {found.shares[:, arm].mean():.0%}. {_HELD}"
         )
     if fault is Fault.PLACE:
-        return f"a weight's draws kept to one side of its posterior. {_TRY_THE_JUMP}"
+        return f"a weight's draws kept to one side of its posterior. {_HELD}"
     if fault is Fault.STALE:
-        return (
-            f"the draws hardly moved in {ranks.FRESHNESS_LAG} rounds. Leave step_size to be "
-            "adapted, or try precondition=True, more steps or sampler='auto'."
-        )
+        return f"the draws hardly moved in {ranks.FRESHNESS_LAG} rounds."
     ratio = measures.variance_ratio
-    return f"the draws had about {ratio:.2g} times the posterior's variance. {rule.advice}"
+    return f"the draws had about {ratio:.2g} times the posterior's variance. {rule.cause}"
+
+
+def _advice(fault: Fault, evidence: Evidence) -> str:
+    """The changes that the policy accepts and does not have yet. The last is the reference's."""
+    policy = evidence.policy
+    settings = policy.sampler.all_arguments() if isinstance(policy.sampler, Component) else {}
+    changes: dict[str, Any] = {"precondition": True}
+    if fault in (Fault.ARMS, Fault.PLACE):
+        changes["jump"] = True
+    if evidence.has_test or fault is not Fault.SPREAD:
+        changes["step_size"] = None
+    elif "step_size" in evidence.reports:
+        changes["step_size"] = float(f"{np.median(evidence.reports['step_size']) / 2:.2g}")
+    if settings.get("steps"):
+        changes["steps"] = 4 * settings["steps"]
+    options = [
+        f"{name}={value}"
+        for name, value in changes.items()
+        if settings.get(name, value) != value and _accepts(policy, settings | {name: value})
+    ]
+    options = [f"giving the sampler {' or '.join(options)}"] if options else []
+    if repr(policy.sampler) != repr(policy.reference_sampler):
+        options.append(f"sampler=bb.samplers.{policy.reference_sampler!r}")
+    return f"Try {', or '.join(options) or 'another sampler'}."
+
+
+def _accepts(policy: Any, settings: dict[str, Any]) -> bool:
+    try:
+        policy.with_sampler(type(policy.sampler)(**settings))
+    except InputError:
+        return False
+    return True

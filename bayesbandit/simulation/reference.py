@@ -74,7 +74,7 @@ def evidence(play: Play) -> Evidence | None:
             first, second = references
             ranked[span].append(ranks.among(choices, first, second, play.problem.arms))
     by_window = {span: joined(parts) for span, parts in ranked.items()}
-    return Evidence(play.turns, joined(reports), by_window)
+    return Evidence(play.turns, joined(reports), by_window, play.policy)
 
 
 def _side_by_side(

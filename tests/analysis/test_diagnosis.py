@@ -43,6 +43,23 @@ def test_each_sickness_is_named(data, words):
     assert words in str(diagnosis)
 
 
+@pytest.mark.parametrize(
+    ("search", "note", "can_add_jumps"),
+    [
+        ("jumps", "sought only from the optimistic points", False),
+        ("starts", "whether each mode has its share", True),
+        ("off", "no search for other modes", True),
+        ("none", "no search for other modes", False),
+    ],
+)
+def test_the_verdict_says_what_was_done_about_modes(search, note, can_add_jumps):
+    data = data_of(NORMAL + 5 * np.eye(4)[:, :1])
+    data.posterior.attrs["mode_search"] = search
+    diagnosis = bb.diagnose(data)
+    assert note in diagnosis.notes[0]
+    assert ("jump=True" in diagnosis.problems[0]) == can_add_jumps
+
+
 def test_what_cannot_be_diagnosed_is_refused():
     for data, cause in ((NORMAL, "ArviZ data"), (data_of(NORMAL[:1]), "2 chains")):
         with pytest.raises(bb.InputError, match=cause):

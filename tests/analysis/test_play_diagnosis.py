@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import bayesbandit as bb
-from bayesbandit.analysis import arviz
+from bayesbandit.analysis import arviz, play_diagnosis
 from tests.support import draws_of
 
 ARMS = np.eye(2)
@@ -54,7 +54,8 @@ def test_a_stuck_run_is_flagged_although_fresh_chains_pass(result, diagnosis):
     assert diagnosis.followed.to_dict() == {("mala", 0): False, ("auto", 0): True}
     text = repr(diagnosis)
     assert " to 999 arm 0 had 100% of the choices, where the posterior gives it " in text
-    assert "Try sampler='auto'" in text
+    assert "Try giving the sampler jump=True" in text
+    assert "Not checked: modes that need several arms" in text
     assert "for want of a sampler: 'UCB'" in text
 
 
@@ -87,7 +88,7 @@ def test_samplers_are_compared_in_a_world_by_regret_error_and_verdict():
 def test_the_bias_of_a_long_ula_step_is_flagged_and_measured():
     policy = trapped(bb.samplers.ULA(step_size=1.5), feel_good=0.0)
     diagnosis = bb.diagnose(bb.simulate(TRAP, policy, rounds=ROUNDS))
-    assert "is biased by its step: lower step_size" in diagnosis.problems[0]
+    assert "biased by its step. Try giving the sampler step_size=0.75" in diagnosis.problems[0]
     assert diagnosis.table["variance_ratio"].mean() == pytest.approx(1 / (1 - 1.5**2 / 4), rel=0.2)
 
 
@@ -147,6 +148,33 @@ def test_sound_play_passes_under_other_priors(policy):
     diagnosis = bb.diagnose(result)
     assert diagnosis.ok, diagnosis
     assert len(diagnosis.table) == 1
+
+
+LOW_RANK = bb.priors.LowRank(rank=1, tasks=2)
+WALK = {"inverse_temperature": 1, "feel_good": 0.1, "horizon": 100}
+
+
+@pytest.mark.parametrize(
+    ("policy", "offered", "withheld"),
+    [
+        (bb.FGTS(model=bb.recipes.network, sampler="nuts"), "sampler jump=True", "NUTS"),
+        (bb.FGTS(sampler=bb.samplers.MALA(jump=True, step_size=2)), "step_size=None", "jump"),
+        (bb.FGTS(sampler=bb.samplers.Auto(chains=16, spaced=False)), "steps=4", "Auto"),
+        (bb.FGTS(LOW_RANK), "HMC(jump=True)", "chains"),
+        (bb.FGTS(bb.priors.Drifting(path_length=1), sampler="lmc", **WALK), "Auto", "jump"),
+    ],
+)
+def test_advice_is_what_the_policy_accepts_and_lacks(policy, offered, withheld):
+    evidence = play_diagnosis.Evidence(np.arange(1), {}, {}, policy)
+    advice = play_diagnosis._advice(play_diagnosis.Fault.ARMS, evidence)
+    assert offered in advice
+    assert withheld not in advice
+
+
+def test_play_on_minibatches_is_said_to_make_no_jumps():
+    reports = {"acceptance": np.full(1, np.nan), "step_size": np.ones(1), "jumped": np.zeros(1)}
+    evidence = play_diagnosis.Evidence(np.arange(1), reports, {}, bb.FGTS(model=bb.recipes.network))
+    assert "makes no jumps" in evidence.unchecked[0]
 
 
 def test_a_run_that_goes_another_way_is_refused(result, tmp_path):
