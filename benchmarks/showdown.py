@@ -7,7 +7,9 @@ The peer's cost grows with the past, so a run has 3,000 rounds unless told other
 
 import argparse
 import json
+import pickle
 import subprocess
+import sys
 import tarfile
 import tempfile
 import time
@@ -30,6 +32,16 @@ UNTUNED = {
     "wheel": bb.Nonlinear(bb.FGTS()),
     "neural": bb.FGTS(model=bb.recipes.network),
 }
+OURS = """
+import json, pickle, sys, time
+import bayesbandit as bb
+
+env, policy, rounds = pickle.load(open(sys.argv[1], "rb"))
+bb.simulate(env, policy, rounds=rounds)
+ended = time.time()
+regret = bb.simulate(env, policy, rounds=rounds).summary().regret.item()
+print(json.dumps({"regret": regret, "seconds": time.time() - ended, "ended": ended}))
+"""
 
 
 def fetch_source(python, folder):
@@ -44,14 +56,11 @@ def fetch_source(python, folder):
     return Path(folder, archive.name.removesuffix(".tar.gz"))
 
 
-def ours(env, policy, rounds):
-    """The regret, the seconds of a warm run, and those of the first, which compiles."""
-    seconds = []
-    for _ in range(2):
-        began = time.perf_counter()
-        result = bb.simulate(env, policy, rounds=rounds, progress=False)
-        seconds.append(time.perf_counter() - began)
-    return result.summary().regret.item(), *reversed(seconds)
+def in_new_process(*command):
+    """What it prints last, and as "cold" the seconds from its start to the end of its first run."""
+    began = time.time()
+    found = json.loads(subprocess.check_output(command).splitlines()[-1])
+    return found | {"cold": found["ended"] - began}
 
 
 def main():
@@ -64,23 +73,24 @@ def main():
     python = options.peer_python or install_peers()
     study = bb.studies.load("showdown", data=options.data)
 
-    print("| World | Ours | Regret | Warm, s | Cold, s | Peer | Regret | Seconds | Times faster |")
+    print("| World | Ours | Regret | Warm, s | Cold, s | Peer | Regret | Warm, s | Cold, s |")
     print("|---" * 9 + "|")
     with tempfile.TemporaryDirectory() as folder:
-        source, path = fetch_source(python, folder), Path(folder, "rounds.npz")
+        source = fetch_source(python, folder)
+        path, setup = Path(folder, "rounds.npz"), Path(folder, "setup.pickle")
         for name in options.parts:
             env = next(iter(study.parts[name].setups.values())).env
-            regret, warm, cold = ours(env, UNTUNED[name], options.rounds)
+            setup.write_bytes(pickle.dumps((env, UNTUNED[name], options.rounds)))
+            ours = in_new_process(sys.executable, "-c", OURS, setup)
             save_rounds(path, env, options.rounds, seed=0, run=0)
             for configuration in CONFIGURATIONS[name]:
-                output = subprocess.check_output([python, PEERS, source, path, configuration])
-                peer = json.loads(output.splitlines()[-1])
-                print(
-                    f"| {name} | {UNTUNED[name]} | {regret:.0f} | {warm:.2f} | {cold:.1f} "
-                    f"| {Path(configuration).stem} | {peer['regret']:.0f} | {peer['seconds']:.0f} "
-                    f"| {peer['seconds'] / warm:.0f} |",
-                    flush=True,
-                )
+                peer = in_new_process(python, PEERS, source, path, configuration)
+                sides = {repr(UNTUNED[name]): ours, Path(configuration).stem: peer}
+                cells = [
+                    f"{side} | {found['regret']:.0f} | {found['seconds']:.3g} | {found['cold']:.1f}"
+                    for side, found in sides.items()
+                ]
+                print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -69,7 +69,8 @@ def main(source, rounds_path, configuration):
         arm = choose(offer)
         update(offer, arm, float(reward[arm]))
         regret += mean.max() - mean[arm]
-    print(json.dumps({"regret": regret, "seconds": time.perf_counter() - began}))
+    seconds = time.perf_counter() - began
+    print(json.dumps({"regret": regret, "seconds": seconds, "ended": time.time()}))
 
 
 if __name__ == "__main__":

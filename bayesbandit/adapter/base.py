@@ -76,7 +76,7 @@ def prior_scales(model: Callable[[], Any], key: PRNGKeyArray) -> tuple[Array, Ar
 
 
 def refit_key(sets: ArmSets) -> PRNGKeyArray:
-    """The store of arm sets folds the same key with the rounds, and this with their negative."""
+    """A key that changes with the rounds."""
     return jax.random.fold_in(sets.key, -sets.rounds.astype(jnp.int32))
 
 

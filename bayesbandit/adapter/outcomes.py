@@ -11,15 +11,13 @@ from jaxtyping import Array, PRNGKeyArray
 
 from bayesbandit.adapter.observed import by_row, family_of, log_likelihoods_of
 from bayesbandit.core import compiled
-from bayesbandit.core.blocks import padded_blocks, take
+from bayesbandit.core.blocks import in_blocks, take
 from bayesbandit.core.keys import key_of
 from bayesbandit.core.observations import Rows
 from bayesbandit.core.outcomes import ByDrawAndRound, Outcomes, Places, SiteDraws
 from bayesbandit.posterior.target import Sites
 
-# Fixed numbers, so that any number of draws and rounds compiles once.
-_DRAWS_AT_ONCE = 128
-_ROWS_AT_ONCE = 128
+_AT_ONCE = 128  # draws and rows; a fixed number, so that any number of them compiles once
 
 
 class Observing(Protocol):
@@ -55,16 +53,10 @@ def _abilities(model: Observing, sites: Any, row: Rows) -> tuple[bool, bool]:
 
 
 def _by_blocks(evaluate: Callable[..., Array], sites: SiteDraws, rows: Rows) -> ByDrawAndRound:
-    draws = len(next(iter(sites.values())))
-    return np.block(
-        [
-            [
-                np.asarray(evaluate(take(sites, some), take(rows, places)))[:height, :width]
-                for places, width in padded_blocks(len(rows.rewards), _ROWS_AT_ONCE)
-            ]
-            for some, height in padded_blocks(draws, _DRAWS_AT_ONCE)
-        ]
-    )
+    def of_some_draws(some: SiteDraws) -> np.ndarray:
+        return np.transpose(in_blocks(lambda own: evaluate(some, own).T, rows, _AT_ONCE))
+
+    return in_blocks(of_some_draws, sites, _AT_ONCE)
 
 
 @compiled.jit
@@ -78,7 +70,7 @@ def _log_probs(model: Observing, sites: Sites, rows: Rows) -> Array:
 
 @compiled.jit
 def _rewards(model: Observing, sites: Sites, rows: Rows, seed: int) -> Array:
-    keys = jax.random.split(key_of(seed), (_DRAWS_AT_ONCE, _ROWS_AT_ONCE))
+    keys = jax.random.split(key_of(seed), (_AT_ONCE, _AT_ONCE))
     return jax.vmap(jax.vmap(partial(_reward, model), (None, 0, 0)), (0, None, 0))(
         sites, rows, keys
     )

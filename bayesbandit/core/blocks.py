@@ -1,7 +1,7 @@
 """Rounds go to compiled code in blocks of one length, so that one compilation serves them all."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -40,6 +40,21 @@ def padded_blocks(total: int, length: int, until: int | None = None) -> Iterator
     for start in range(0, until, length):
         rows = np.minimum(np.arange(start, start + length), total - 1)
         yield Block(rows, min(length, until - start))
+
+
+def in_blocks(function: Callable[[Any], T], rows: Any, length: int = 128) -> T:
+    """A compiled function of rows, on the host, for any number of them. There is at least one."""
+    blocks = [
+        take(jax.device_get(function(take(rows, places))), slice(size))
+        for places, size in padded_blocks(len(jax.tree.leaves(rows)[0]), length)
+    ]
+    return joined(blocks)
+
+
+def joined(parts: Sequence[T]) -> T:
+    """Pytrees of rows, end to end."""
+    whole: T = jax.tree.map(lambda *rows: np.concatenate(rows), *parts)
+    return whole
 
 
 def take(tree: T, index: Any) -> T:

@@ -26,7 +26,7 @@ def key_for(seed: int, run: int, purpose: Purpose) -> PRNGKeyArray:
     return _folded(seed, run, int(purpose))
 
 
-@compiled.jit
+@compiled.jit_unoptimised
 def _folded(seed: int, run: int, purpose: int) -> PRNGKeyArray:
     return jax.random.fold_in(jax.random.fold_in(key_of(seed), run), purpose)
 

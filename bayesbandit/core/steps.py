@@ -10,6 +10,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from bayesbandit.core import compiled, memory
 from bayesbandit.core.blocks import take
 from bayesbandit.core.component import as_given
+from bayesbandit.core.keys import Purpose, key_for
 from bayesbandit.core.lengths import Length, is_of_library
 from bayesbandit.core.observations import Correction
 from bayesbandit.core.policy import BasePolicy
@@ -21,7 +22,7 @@ _WORKING_COPIES = 4  # a rebuild holds a few matrices beside the state
 @compiled.jit_unoptimised
 def start(policy: Policy, problem: Problem, key: PRNGKeyArray) -> Any:
     """The policy's state before any round."""
-    return jax.tree.map(_strongly_typed, policy.init(problem, key))
+    return strongly_typed(policy.init(problem, key))
 
 
 def draw_truth(env: Any, key: PRNGKeyArray, rounds: int) -> Any:
@@ -38,13 +39,13 @@ def _init_world(env: Environment, key: PRNGKeyArray, rounds: Any) -> Any:
     return env.init(key, rounds)
 
 
-_truth = compiled.jit(_init_world)
+_truth = compiled.jit_unoptimised(_init_world)
 _truth_for_one_length = compiled.jit(_init_world, static_argnames="rounds")
 
 
-def _strongly_typed(leaf: Any) -> Array:
+def strongly_typed(state: Any) -> Any:
     """A weakly typed leaf would change its type in the first update, and compile that twice."""
-    return jnp.asarray(leaf, jnp.asarray(leaf).dtype)
+    return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.asarray(leaf).dtype), state)
 
 
 @partial(compiled.jit, donate_argnames="state")
@@ -87,17 +88,17 @@ def learn_round(
 @compiled.jit
 def with_new_chain(policy: Any, state: Any, key: PRNGKeyArray) -> Any:
     """A state that was learnt under any sampler, with a fresh chain of this policy's."""
-    return jax.tree.map(_strongly_typed, policy.with_new_chain(state, key))
+    return strongly_typed(policy.with_new_chain(state, key))
 
 
 def with_new_arms(policy: BasePolicy, state: Any, known: int, key: PRNGKeyArray) -> Any:
     """A state whose arms have just changed, with those from number `known` on set up."""
-    return jax.tree.map(_strongly_typed, policy.with_new_arms(state, known, key))
+    return strongly_typed(policy.with_new_arms(state, known, key))
 
 
 def with_new_features(policy: BasePolicy, state: Any, key: PRNGKeyArray) -> Any:
     """A state that has just gained features, fitted again."""
-    return jax.tree.map(_strongly_typed, policy.with_new_features(state, key))
+    return strongly_typed(policy.with_new_features(state, key))
 
 
 def correct_round(
@@ -130,7 +131,7 @@ def many_scores(
 
 def state_bytes(policy: Policy, problem: Problem) -> int:
     """About how much memory one running copy of the policy takes."""
-    return working_bytes(start.eval_shape(policy, problem, jax.random.key(0)))
+    return working_bytes(start.eval_shape(policy, problem, key_for(0, 0, Purpose.INIT)))
 
 
 def working_bytes(state: Any) -> int:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from scipy import special
 
-from bayesbandit.core.blocks import padded_blocks
+from bayesbandit.core.blocks import in_blocks
 from bayesbandit.core.outcomes import ByDrawAndRound
 from bayesbandit.likelihoods.densities import Density, Fitted, PartScores, are_whole
 
@@ -50,10 +50,9 @@ def tabulated(log_prob: Callable[..., Any], bounds: tuple[float, float], fitted:
 
     def stated(scores: np.ndarray, rewards: np.ndarray) -> np.ndarray:
         scores, rewards = np.broadcast_arrays(scores, rewards)
-        pairs = np.stack([scores.ravel(), rewards.ravel()])
-        blocks = padded_blocks(scores.size, _AT_ONCE)
-        parts = [np.asarray(log_prob(*jnp.asarray(pairs[:, rows])))[:size] for rows, size in blocks]
-        return np.concatenate(parts).reshape(scores.shape)
+        pairs = scores.ravel(), rewards.ravel()
+        values = in_blocks(lambda some: log_prob(*map(jnp.asarray, some)), pairs, _AT_ONCE)
+        return np.reshape(values, scores.shape)
 
     def log_masses(grid: _Grid, scores: np.ndarray) -> np.ndarray:
         values = stated(scores[:, None], grid.points) + np.log(grid.widths)

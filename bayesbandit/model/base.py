@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from bayesbandit.core import compiled
-from bayesbandit.core.blocks import padded_blocks, take
+from bayesbandit.core.blocks import in_blocks, take
 from bayesbandit.core.checks import InputError, SamplerError
 from bayesbandit.core.component import Component
 from bayesbandit.core.draws import REFERENCE_DRAWS
@@ -110,7 +110,7 @@ class Model(Component):
 
     def posterior_sampling(self, belief: Any, loss: Loss, choice: SamplerChoice) -> Sampling:
         """How `posterior()` draws. It runs on the host, so it may depend on the belief."""
-        target = self.target(belief, loss)
+        target = target_of(self, belief, loss)
         return Sampling(sampler_for(choice, type(target), online=False), target)
 
     def untempered(self, belief: Any, loss: Loss) -> tuple[Any, Loss]:
@@ -190,7 +190,13 @@ class Model(Component):
         return Traits.of(self)
 
 
-@compiled.jit
+@compiled.jit_unoptimised
+def target_of(model: Any, *arguments: Any) -> Any:
+    """The `target` of a model or a prior, by one compiled call."""
+    return model.target(*arguments)
+
+
+@compiled.jit_unoptimised
 def temperatures_of(model: Model, belief: Any, loss: Loss) -> tuple[Scalar, Scalar]:
     """The β and λ in force, by one compiled call."""
     return model.temperatures(belief, loss)
@@ -241,21 +247,15 @@ def in_range(predictor: Predictor, statistics: Statistics) -> Predictor:
 
 def positions(sampling: Sampling, draws: int, key: PRNGKeyArray) -> Any:
     """At least so many positions of fresh chains, along a first axis."""
-    return _positions(sampling, key, -(-draws // _CHAINS))
-
-
-@partial(compiled.jit, static_argnames="draws")
-def _positions(sampling: Sampling, key: PRNGKeyArray, draws: int) -> Any:
-    found, _ = sampling.sampler.sample(sampling.target, key, _CHAINS, draws, _WARMUP)
-    return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), found)
+    found, _ = sampling.sampler.sample(sampling.target, key, _CHAINS, -(-draws // _CHAINS), _WARMUP)
+    return jax.tree.map(np.concatenate, found)
 
 
 def _score_draws(target: Any, positions: Any, offers: Offer) -> np.ndarray:
-    blocks = padded_blocks(len(offers.mask), _ROUNDS_AT_ONCE)
-    scores = [_scores(target, positions, take(offers, rows))[:size] for rows, size in blocks]
-    if not all(np.isfinite(each).all() for each in scores):
+    scores = in_blocks(partial(_scores, target, positions), offers, _ROUNDS_AT_ONCE)
+    if not np.isfinite(scores).all():
         raise SamplerError("some draws of the expected reward are not finite; check the model")
-    return np.concatenate(scores)
+    return np.asarray(scores)
 
 
 @compiled.jit

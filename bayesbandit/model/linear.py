@@ -38,6 +38,7 @@ from bayesbandit.posterior.arm_sets import ArmSets
 from bayesbandit.posterior.loss import BAYES, Loss
 from bayesbandit.posterior.target import Sites
 from bayesbandit.samplers.auto import SamplerChoice
+from bayesbandit.samplers.long_runs import sites_at
 
 _REFITS_TO_ANSWER = 3  # a learnt prior and the expansion of a likelihood settle on each other
 
@@ -184,7 +185,7 @@ class LinearModel(Model):
             sites = _pooled_sites(learnt, draws, generator_of(key))
         else:
             sampling = self.prior.untempered_sampling(learnt)
-            sites = jax.device_get(_sites(sampling.target, positions(sampling, draws, key)))
+            sites = jax.device_get(sites_at(sampling.target, positions(sampling, draws, key)))
         if isinstance(learnt.fits[0], Laplace) and not self.traits.uses_tasks:
             name = learnt.readout.sites_of_parts[0]
             sites[name] = np.asarray(
@@ -281,11 +282,6 @@ def _unskewed(likelihood: Likelihood, fit: Laplace, draws: Array) -> Array:
     return draws + fit.skew(likelihood, draws)[None]
 
 
-@compiled.jit
+@compiled.jit_unoptimised
 def _learnt(model: LinearModel, belief: Belief, loss: Loss) -> Learnt:
     return model.learnt(belief, loss)
-
-
-@compiled.jit
-def _sites(target: Any, positions: Any) -> Any:
-    return jax.vmap(target.sites)(positions)

@@ -9,7 +9,6 @@ import numpy as np
 import numpyro.distributions as dist
 from jaxtyping import Array, Bool, PRNGKeyArray
 
-from bayesbandit.core import compiled
 from bayesbandit.core.checks import InputError
 from bayesbandit.core.component import Component
 from bayesbandit.core.draws import REFERENCE_DRAWS
@@ -23,7 +22,7 @@ from bayesbandit.linear.fast_path import FastPathRule, Size
 from bayesbandit.linear.ridge import Penalty, Ridge
 from bayesbandit.linear.statistics import Statistics
 from bayesbandit.linear.traffic.timeline import Briefing
-from bayesbandit.model.base import OwnLevels, Sampling
+from bayesbandit.model.base import OwnLevels, Sampling, target_of
 from bayesbandit.model.regression import PartRegression, ridge_of, summary_of
 from bayesbandit.model.targets import PartGaussian, TiltedGaussian, tilted
 from bayesbandit.posterior.arm_sets import AUTOMATIC_SETS, ArmSets
@@ -326,12 +325,6 @@ class Prior(Component):
         beta, lambda_ = self.temperatures(learnt)
         optimism = learnt.optimism(ridges[0].penalty, active=lambda_ != 0)
         return tilted(parts, readout, (beta, lambda_), readout.variance, optimism, fits)
-
-
-@compiled.jit
-def target_of(prior: Prior, learnt: Learnt) -> Any:
-    """The prior's `target`, by one compiled call."""
-    return prior.target(learnt)
 
 
 def is_squared_error(likelihood: RewardDistribution) -> bool:

@@ -15,6 +15,7 @@ from bayesbandit.core.checks import InputError
 from bayesbandit.core.keys import Purpose, key_for, round_keys
 from bayesbandit.core.policy import as_policy, check_rewards, check_weights
 from bayesbandit.core.protocols import Offer, Policy, Problem, Scores
+from bayesbandit.core.recording import record_rounds
 from bayesbandit.data.encoding import origins
 from bayesbandit.data.encoding.items import Items
 from bayesbandit.data.logs.log import Log
@@ -23,7 +24,6 @@ from bayesbandit.mdp.protocol import refuse_episodic
 from bayesbandit.offpolicy import drawing
 from bayesbandit.offpolicy.crossfit import dim_of
 from bayesbandit.offpolicy.fixed import slots
-from bayesbandit.simulation.recording import record_rounds
 
 _LONGEST_BLOCK = 256  # compiled code cannot be interrupted
 _ALWAYS = -1.0  # a threshold that every chance passes

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from bayesbandit.core import checks, compiled
-from bayesbandit.core.blocks import padded_blocks, take
+from bayesbandit.core.blocks import in_blocks, take
 from bayesbandit.core.buffer import Buffer, FirstRows
 from bayesbandit.core.checks import InputError
 from bayesbandit.core.draws import Draws, DrawSettings
@@ -29,7 +29,6 @@ from bayesbandit.model.laplace import Laplace
 from bayesbandit.policies.wrapper import Enclosing
 
 REFITS = (16, 64, 256, 1024)  # the rounds after which kernel features are learnt
-_ROWS_AT_ONCE = 256  # a fixed number, so that mapping past rows compiles once
 
 
 class FirstRounds(FirstRows):
@@ -198,12 +197,8 @@ class Nonlinear(Enclosing):
 
     def posterior(self, state: State, request: DrawSettings, key: PRNGKeyArray) -> Draws:
         if (past := request.past) is not None and len(past.played):
-            blocks = padded_blocks(len(past.played), _ROWS_AT_ONCE)
-            mapped = [
-                np.asarray(_mapped_rows(self, state, past.played[rows]))[:size]
-                for rows, size in blocks
-            ]
-            request = request._replace(past=past._replace(played=np.concatenate(mapped)))  # type: ignore[arg-type]
+            mapped = in_blocks(partial(_mapped_rows, self, state), past.played)
+            request = request._replace(past=past._replace(played=mapped))
         return super().posterior(state, request, key)
 
     def predictor(self, state: State, problem: Problem, draws: int, key: PRNGKeyArray) -> Predictor:

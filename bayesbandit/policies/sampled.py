@@ -2,6 +2,7 @@
 
 import abc
 import time
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -9,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from bayesbandit.core import compiled
-from bayesbandit.core.blocks import padded_blocks, take
+from bayesbandit.core.blocks import in_blocks, take
 from bayesbandit.core.draws import Draws, DrawSettings
 from bayesbandit.core.frozen import Frozen
 from bayesbandit.core.growth import with_only_arms
@@ -30,7 +31,6 @@ from bayesbandit.samplers.long_runs import draw_sites
 from bayesbandit.samplers.registry import resolve
 
 _WARMUP = 128  # draws before those of a snapshot, in which chains catch up after a `fit`
-_PRIOR_DRAWS_AT_ONCE = 250  # a fixed number, so that any number of them compiles once
 
 
 class SavedState(NamedTuple):
@@ -110,7 +110,7 @@ class SampledPolicy(BasePolicy):
         draws = _draws(model, belief, loss, choice, request, key)
         if request.past is None:
             return draws
-        sites = jax.tree.map(lambda values: np.concatenate(np.asarray(values)), draws.sites)
+        sites = jax.tree.map(np.concatenate, draws.sites)
         return draws._replace(
             prior=_prior_draws(model, belief, loss, request.draws, key),
             outcomes=model.outcomes(belief, loss, sites, request.past)
@@ -198,11 +198,9 @@ def _draws(
     sampler, target = model.posterior_sampling(belief, loss, choice)
     sampler.check(target)
 
-    sizes = request.chains, request.draws, request.warmup
-    traced = draw_sites.trace(sampler, target, key, *sizes)
-    draw = compiled.within_memory(traced, "this posterior", "lower draws, chains or warmup")
+    draw_sites(sampler, target, key, request.chains, draws=1, warmup=0)  # which compiles
     began = time.perf_counter()
-    sites, info = jax.block_until_ready(draw(sampler, target, key))
+    sites, info = draw_sites(sampler, target, key, request.chains, request.draws, request.warmup)
     seconds = time.perf_counter() - began
 
     beta, lambda_ = map(float, temperatures_of(model, belief, loss))
@@ -213,11 +211,7 @@ def _draws(
 
 def _prior_draws(model: Model, belief: Any, loss: Loss, draws: int, key: PRNGKeyArray) -> Any:
     """Sites from the prior, as one chain."""
-    blocks = [
-        take(jax.device_get(_prior_sites(model, belief, loss, key, numbers)), slice(size))
-        for numbers, size in padded_blocks(draws, _PRIOR_DRAWS_AT_ONCE)
-    ]
-    return jax.tree.map(lambda *parts: np.concatenate(parts)[None], *blocks)
+    return take(in_blocks(partial(_prior_sites, model, belief, loss, key), np.arange(draws)), None)
 
 
 @compiled.jit

@@ -3,7 +3,14 @@
 from bayesbandit.posterior.arm_sets import ArmSets
 from bayesbandit.posterior.loss import Loss
 from bayesbandit.posterior.optimism import Optimism, optimism_of
-from bayesbandit.posterior.target import ExactTarget, LinearTarget, Posterior, Target, Whitening
+from bayesbandit.posterior.target import (
+    ExactTarget,
+    LinearTarget,
+    Posterior,
+    Promises,
+    Target,
+    Whitening,
+)
 
 __all__ = [
     "ArmSets",
@@ -12,6 +19,7 @@ __all__ = [
     "Loss",
     "Optimism",
     "Posterior",
+    "Promises",
     "Target",
     "Whitening",
     "optimism_of",

@@ -20,7 +20,7 @@ from bayesbandit.core import compiled
 from bayesbandit.core.growth import embed
 from bayesbandit.core.observations import Observation, Weight
 from bayesbandit.core.protocols import Offer, Problem, Scalar
-from bayesbandit.posterior.fingerprint import fingerprint
+from bayesbandit.posterior.fingerprint import fingerprint, uniform_at
 from bayesbandit.posterior.slots import Features, Slots
 
 T = TypeVar("T")
@@ -204,7 +204,7 @@ class ArmSets(NamedTuple):
         slot = _first_minimum(jnp.where(holds_it, 0, self.weights + 1))
         weights = self.weights.at[slot].add(rounds)
 
-        chance = jax.random.uniform(jax.random.fold_in(self.key, self.rounds))
+        chance = uniform_at(self.key, self.rounds)
         takes_over = chance * weights[slot] < rounds
         # A write to the slot past the last is dropped.
         written = jnp.where(takes_over, slot, self.weights.size)
@@ -230,19 +230,20 @@ class ArmSets(NamedTuple):
         """
         if isinstance(weight, int):
             return self.add(offer, weight)
-        bits = jax.lax.bitcast_convert_type(salt, jnp.uint32)
-        key = jax.random.fold_in(self.key, bits[0] ^ bits[1])
-        rounds = (weight + jax.random.uniform(jax.random.split(key)[0])).astype(int)
+        bits = jax.lax.bitcast_convert_type(salt, jnp.uint64)
+        rounds = (weight + uniform_at(self.key, bits, stream=1)).astype(int)
         return compiled.update_if(rounds > 0, lambda sets: sets.add(offer, rounds), self)
 
     def sample(self, count: int) -> Offer:
-        """This many stored sets, drawn by weight. The draw changes with the number of rounds."""
-        key = jax.random.fold_in(jax.random.fold_in(self.key, self.rounds), 0)
-        return self.drawn(count, key)._replace(task=None)
+        """This many stored sets with their tasks, drawn by weight, and anew as the rounds grow."""
+        return self._spaced(count, uniform_at(self.key, self.rounds, stream=2))
 
     def drawn(self, count: int, key: PRNGKeyArray) -> Offer:
         """This many stored sets with their tasks, drawn by weight with this key."""
-        points = (jnp.arange(count) + jax.random.uniform(key)) * self.rounds / count
+        return self._spaced(count, jax.random.uniform(key))
+
+    def _spaced(self, count: int, uniform: Scalar) -> Offer:
+        points = (jnp.arange(count) + uniform) * self.rounds / count
         slots = jnp.searchsorted(self.weights.cumsum(), points, "right", method="compare_all")
         slots = jnp.minimum(slots, self.weights.size - 1)
         return jax.lax.map(self.slots.offer, slots)._replace(task=self.tasks[slots])

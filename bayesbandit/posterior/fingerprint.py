@@ -1,9 +1,9 @@
-"""A hash by which an arm set is known when it comes again."""
+"""Hashes: one by which an arm set is known when it comes again, and one that draws numbers."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, UInt64
+from jaxtyping import Array, Float, PRNGKeyArray, UInt64
 
 from bayesbandit.core.protocols import Offer
 
@@ -18,6 +18,13 @@ def fingerprint(offer: Offer) -> UInt64[Array, ""]:
         arms += jnp.arange(offer.mask.size, dtype=jnp.uint64)
     task = jnp.asarray(0 if offer.task is None else offer.task).astype(jnp.uint64)
     return jnp.where(offer.mask, _mix(arms), 0).sum() + _mix(task)
+
+
+def uniform_at(key: PRNGKeyArray, number: Array, stream: int = 0) -> Float[Array, ""]:
+    """A uniform number that these three decide. It compiles far sooner than `jax.random` does."""
+    high, low = jax.random.key_data(key).astype(jnp.uint64)
+    seed = _mix((high << 32 | low) + np.uint64(stream))
+    return (_mix(seed ^ _mix(number.astype(jnp.uint64))) >> 11) * 2.0**-53
 
 
 def _mix(x: UInt64[Array, "..."]) -> UInt64[Array, "..."]:

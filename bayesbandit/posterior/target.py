@@ -110,7 +110,7 @@ class Promises(NamedTuple):
         The first offer stands for all rounds, and each later one for the rounds of its task.
         """
         count = min(_EARLIER_OFFERS + tasks, _MOST_OFFERS)
-        offers = sets.drawn(count, jax.random.fold_in(sets.key, ~sets.rounds.astype(jnp.int32)))
+        offers = sets.sample(count)
         of_task = jnp.asarray(offers.task)[:, None] == sets.tasks[None]
         rounds = (of_task @ sets.weights).at[0].set(sets.rounds)
 

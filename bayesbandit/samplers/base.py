@@ -1,14 +1,20 @@
 """What `FGTS` asks of a sampler."""
 
 import abc
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, PRNGKeyArray
 
 from bayesbandit.core.component import Component
 from bayesbandit.core.draws import ModeSearch
 from bayesbandit.core.protocols import Info, Offer
+from bayesbandit.samplers.long_runs import run_chains
+
+Draw = tuple[Any, Info]
+"""A position, and a report that holds its log density as "lp"."""
 
 
 class Upcoming(NamedTuple):
@@ -21,6 +27,8 @@ class Upcoming(NamedTuple):
 
 class BatchSampler(Component):
     """Draws at length from one target, for `posterior()`.
+
+    A subclass gives `first_state` and `next_draw`, or their forms for all chains, or else `sample`.
 
     Attributes:
         adjusted: Whether its draws are unbiased in the long run.
@@ -36,11 +44,33 @@ class BatchSampler(Component):
     def check(self, target: Any) -> None:
         """Refuse a target whose data it cannot draw from. It runs on the host."""
 
-    @abc.abstractmethod
     def sample(
         self, target: Any, key: PRNGKeyArray, chains: int, draws: int, warmup: int
     ) -> tuple[Any, Info]:
-        """Positions and info by chain and draw. The info holds the log density as "lp"."""
+        """Positions and info by chain and draw. It runs on the host."""
+        return run_chains(self, target, key, chains, draws, warmup)
+
+    def first_state(self, target: Any, key: PRNGKeyArray) -> Any:
+        """What one chain carries from draw to draw."""
+        return None
+
+    def next_draw(
+        self, state: Any, target: Any, key: PRNGKeyArray, adapting: Bool[Array, ""]
+    ) -> tuple[Any, Draw]:
+        """The chain's next state, and its draw. It may be `adapting` only in the warm-up."""
+        raise NotImplementedError
+
+    def first_states(self, target: Any, keys: PRNGKeyArray) -> Any:
+        """`first_state` for a chain with each key."""
+        return jax.lax.map(partial(self.first_state, target), keys)
+
+    def next_draws(
+        self, states: Any, target: Any, keys: PRNGKeyArray, adapting: Bool[Array, ""]
+    ) -> tuple[Any, Draw]:
+        """`next_draw` for one chain after another."""
+        return jax.lax.map(
+            lambda own: self.next_draw(own[0], target, own[1], adapting), (states, keys)
+        )
 
 
 class Sampler(BatchSampler):

@@ -10,12 +10,12 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from numpyro.infer.mcmc import MCMCKernel
 
 from bayesbandit.core import compiled
-from bayesbandit.core.protocols import Info, Scalar
+from bayesbandit.core.protocols import Scalar
 from bayesbandit.posterior.target import LinearTarget, Position, Potential, Target
 from bayesbandit.samplers import jump
+from bayesbandit.samplers.base import Draw
 from bayesbandit.samplers.chain import Chain, Move
 from bayesbandit.samplers.kernel import Kernel
-from bayesbandit.samplers.long_runs import after_warmup
 from bayesbandit.samplers.markov import Shaped
 from bayesbandit.samplers.modes import Modes, find_modes
 from bayesbandit.samplers.planes import Planes, followed
@@ -143,7 +143,7 @@ class CrankNicolson(Kernel):
                 return jnp.where(shared, gaussian + jax.lax.stop_gradient(exact - gaussian), exact)
 
             kernel = CrankNicolsonStep(potential, chain.step_size)
-            state, acceptance = _steps_from(kernel, (chain.z - centre) / width, normals)
+            state, acceptance = _steps_from(kernel, _unknown((chain.z - centre) / width), normals)
             return Move(
                 centre + width * state.z, state.potential_energy, {"acceptance": acceptance}
             )
@@ -151,73 +151,74 @@ class CrankNicolson(Kernel):
         normals = jax.random.normal(key, (self.chains, self.steps, 1 + centre.size))
         return jax.vmap(move)(chains, widths, normals), modes
 
-    def sample(
-        self, target: Target, key: PRNGKeyArray, chains: int, draws: int, warmup: int
-    ) -> tuple[Position, Info]:
-        """The target stands still, so gradients are kept, and the chains share each pass.
-
-        The kernel moves z/width, in which the posterior is closer still to a unit Gaussian.
-        """
-        start_key, width_key, steps_key, jumps_key = jax.random.split(key, 4)
+    def first_states(self, target: Target, keys: PRNGKeyArray) -> "_LongRun":
         modes = find_modes(target)
-        starts = dispersed(modes, target, chains, start_key)
-        width = _width(target, starts, width_key)
-        kernel_for = partial(CrankNicolsonStep, lambda narrow: target.potential(width * narrow))
+        scatter, directions = jax.random.normal(keys[0], (2, len(keys), *target.shape))
+        starts = dispersed(modes, target, scatter)
+        chains = jax.vmap(lambda z: Chain.at(z, self.starting_step_size(target)))(starts)
+        width = _width(target, starts, directions)
+        return _LongRun(chains, jax.vmap(_unknown)(starts / width), modes, width)
+
+    def next_draws(
+        self, run: "_LongRun", target: Target, keys: PRNGKeyArray, adapting: Array
+    ) -> tuple["_LongRun", Draw]:
+        """The target stands still, so gradients are kept, and the chains share each pass."""
+        chains, states, modes, width = run
+        is_known = jnp.isfinite(states.potential_energy).all()
 
         @jax.vmap
-        def states_at(z: Position, key: PRNGKeyArray) -> State:
-            return kernel_for(1.0).init(key, 0, z / width)
-
-        @jax.vmap
-        def local_moves(chain: Chain, state: State) -> tuple[State, Move]:
-            state, acceptance = _repeat(kernel_for(chain.step_size), state, self.steps)
+        def local_moves(chain: Chain, state: State, normals: Array) -> tuple[State, Move]:
+            kernel = CrankNicolsonStep(lambda z: target.potential(width * z), chain.step_size)
+            state, acceptance = _steps_from(kernel, state, normals, is_known)
             info = {"acceptance": acceptance, "n_steps": jnp.asarray(self.steps)}
             return state, Move(width * state.z, state.potential_energy, info)
 
-        def step(carry: tuple[Chain, State], keys: PRNGKeyArray, adapting: Array) -> Any:
-            population, states = carry
-            states, local = local_moves(population, states)
-            # One by one, since under `vmap` even a jump that is skipped would cost a pass.
-            moves = jax.lax.map(lambda each: jump.attempt(modes, target, *each), (local, keys))
-            any_jumped = (moves.z != local.z).any()
-            states = jax.lax.cond(
-                any_jumped, lambda: states_at(moves.z, states.rng_key), lambda: states
-            )
-            population, info = jax.vmap(partial(self.record, adapting=adapting))(population, moves)
-            return (population, states), (moves.z, info)
-
-        population = jax.vmap(lambda z: Chain.at(z, self.starting_step_size(target)))(starts)
-        states = states_at(starts, jax.random.split(steps_key, chains))
-        keys = jax.random.split(jumps_key, (warmup + draws, chains))
-        by_draw = after_warmup(step, (population, states), keys, warmup)
-        return jax.tree.map(lambda values: values.swapaxes(0, 1), by_draw)
+        shape = len(keys), self.steps, 1 + chains.z[0].size
+        states, local = local_moves(
+            chains, states, jax.random.normal(jax.random.fold_in(keys[0], 2), shape)
+        )
+        # One by one, since under `vmap` even a jump that is skipped would cost a pass.
+        moves = jax.lax.map(lambda each: jump.attempt(modes, target, *each), (local, keys))
+        after_jump = jax.vmap(_unknown)(moves.z / width)
+        is_stale = (moves.z != local.z).any() | ~jnp.isfinite(moves.potential).all()
+        states = jax.tree.map(partial(jnp.where, is_stale), after_jump, states)
+        chains, info = jax.vmap(partial(self.record, adapting=adapting))(chains, moves)
+        return _LongRun(chains, states, modes, width), (moves.z, info)
 
 
-def _repeat(kernel: CrankNicolsonStep, state: State, steps: int) -> tuple[State, Scalar]:
-    """The state after so many steps, and their mean chance of acceptance."""
+class _LongRun(NamedTuple):
+    """All chains. The kernel moves z/width, in which the posterior is closer to a unit Gaussian."""
 
-    def step(state: State, _: None) -> tuple[State, Scalar]:
-        state = kernel.sample(state, (), {})
-        return state, state.accept_prob
-
-    state, chances = jax.lax.scan(step, state, length=steps)
-    return state, jnp.nan_to_num(chances.mean())
+    chains: Chain
+    states: State
+    modes: Modes
+    width: Scalar
 
 
-def _steps_from(kernel: CrankNicolsonStep, z: Position, normals: Array) -> tuple[State, Scalar]:
+def _unknown(z: Position) -> State:
+    """A state whose potential and gradient are yet to be found."""
+    return State(z, jnp.array(jnp.inf), jnp.zeros_like(z), jnp.zeros(()), rng_key=None)
+
+
+def _steps_from(
+    kernel: CrankNicolsonStep, state: State, normals: Array, is_known: Any = False
+) -> tuple[State, Scalar]:
     """A step for each row of normal numbers, of which the first decides the test.
 
-    Each use of the potential or of a key is compiled apart, so there is one of each. A first step
-    without noise, from an infinite potential, stays where it is and does the work of `init`.
+    Each use of the potential or of a key is compiled apart, so there is one of each. From an
+    `_unknown` state, a first step without noise stays where it is and does the work of `init`.
     """
+    rows = jnp.pad(normals, ((1, 0), (0, 0)))
 
-    def step(state: State, row: Array) -> tuple[State, Scalar]:
-        state = kernel.step(state, row[1:].reshape(z.shape), ndtr(row[0]))
-        return state, state.accept_prob
+    def step(number: Array, carry: tuple[State, Scalar]) -> tuple[State, Scalar]:
+        state, total = carry
+        state = kernel.step(state, rows[number, 1:].reshape(state.z.shape), ndtr(rows[number, 0]))
+        return state, jnp.where(number > 0, total + state.accept_prob, 0)
 
-    unknown = State(z, jnp.array(jnp.inf), jnp.zeros_like(z), jnp.zeros(()), rng_key=None)
-    state, chances = jax.lax.scan(step, unknown, jnp.pad(normals, ((1, 0), (0, 0))))
-    return state, jnp.nan_to_num(chances[1:].mean())
+    state, total = jax.lax.fori_loop(
+        jnp.int32(is_known), jnp.int32(len(rows)), step, (state, jnp.zeros(()))
+    )
+    return state, jnp.nan_to_num(total / len(normals))
 
 
 def _widths_of_others(offsets: Position) -> Float[Array, " chains"]:
@@ -227,9 +228,8 @@ def _widths_of_others(offsets: Position) -> Float[Array, " chains"]:
     return jnp.clip(jnp.sqrt(of_others), 1, _WIDEST)
 
 
-def _width(target: Target, points: Position, key: PRNGKeyArray) -> Scalar:
-    """About how much the feel-good term widens the posterior, by curvature in random directions."""
-    steps = jax.random.normal(key, points.shape)
+def _width(target: Target, points: Position, steps: Position) -> Scalar:
+    """About how much the feel-good term widens the posterior, by curvature along random steps."""
     gradients_at = jax.vmap(jax.vmap(jax.grad(target.potential)))
     ahead, behind = gradients_at(jnp.stack([points + steps, points - steps]))
     curvature = jnp.vdot(steps, ahead - behind) / (2 * jnp.vdot(steps, steps))

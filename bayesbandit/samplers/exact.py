@@ -4,13 +4,15 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, PRNGKeyArray
 
 from bayesbandit.core.checks import InputError
 from bayesbandit.core.draws import ModeSearch
+from bayesbandit.core.predictor import generator_of
 from bayesbandit.core.protocols import Info, Offer, follows
 from bayesbandit.posterior.target import ExactTarget, Target
-from bayesbandit.samplers.base import BatchSampler, Sampler
+from bayesbandit.samplers.base import BatchSampler, Draw, Sampler
 
 NO_EXACT_DRAWS = (
     "sampler='exact' has no independent draws here. They exist for a finite prior, and for the "
@@ -80,13 +82,14 @@ class Exact(Sampler):
 
     def sample(
         self, target: ExactTarget, key: PRNGKeyArray, chains: int, draws: int, warmup: int
-    ) -> tuple[Array, Info]:
-        def draw(key: PRNGKeyArray) -> tuple[Array, Info]:
-            z = target.draw(key)
-            return z, {"lp": -target.potential(z)}
+    ) -> tuple[Any, Info]:
+        return super().sample(target, key, chains, draws, warmup=0)
 
-        keys = jax.random.split(key, (chains, draws))
-        return jax.lax.map(lambda chain_keys: jax.lax.map(draw, chain_keys), keys)
+    def next_draw(
+        self, state: None, target: ExactTarget, key: PRNGKeyArray, adapting: Array
+    ) -> tuple[None, Draw]:
+        z = target.draw(key)
+        return None, (z, {"lp": -target.potential(z)})
 
 
 class Untilted(BatchSampler):
@@ -97,7 +100,7 @@ class Untilted(BatchSampler):
 
     def sample(
         self, target: Target, key: PRNGKeyArray, chains: int, draws: int, warmup: int
-    ) -> tuple[Array, Info]:
-        half = jax.random.normal(key, (chains, -(-draws // 2), *target.shape))
-        z = jnp.concatenate([half, -half], axis=1)[:, :draws]
+    ) -> tuple[Any, Info]:
+        half = generator_of(key).normal(size=(chains, -(-draws // 2), *target.shape))
+        z = np.concatenate([half, -half], axis=1)[:, :draws]
         return z, {"lp": -(z**2).sum((-2, -1)) / 2}

@@ -9,6 +9,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax.scipy.special import ndtr
 from jaxtyping import Array, Bool, PRNGKeyArray
 
 from bayesbandit.core.protocols import Scalar
@@ -31,8 +32,8 @@ def attempt(modes: Modes | None, target: Any, move: Move, key: PRNGKeyArray) -> 
 
     mixture = modes.mixture(target)
     z = move.z
-    uniform_key, normal_key = jax.random.split(key)
-    for_here, for_there, for_test = jax.random.uniform(uniform_key, (3,))
+    normals = jax.random.normal(key, (3 + z.size,))  # each use of a key is compiled apart
+    for_here, for_there, for_test = ndtr(normals[:3])
     here = mixture.centres[pick(mixture.log_parts(z), for_here)].reshape(z.shape)
     there = mixture.centres[pick(mixture.log_weights, for_there)].reshape(z.shape)
     exact = modes.are_exact(target)
@@ -40,7 +41,7 @@ def attempt(modes: Modes | None, target: Any, move: Move, key: PRNGKeyArray) -> 
     far = ((there - here) ** 2).sum() > NEAR**2
 
     def propose() -> tuple[Position, Scalar | None, Bool[Array, ""]]:
-        offset = jnp.where(exact, jax.random.normal(normal_key, z.shape), z - here)
+        offset = jnp.where(exact, normals[3:].reshape(z.shape), z - here)
         proposal = there + offset
         both = jnp.stack([z, proposal])
         if move.potential is None:

@@ -1,51 +1,87 @@
-"""Long runs of chains on one target, with the one rule for their warm-up."""
+"""Long runs of chains on one target.
 
-from collections.abc import Callable
+They go a block of draws at a time, so that one compilation serves any number of draws and any
+warm-up. What needs no compiled code, such as the keys, is made in NumPy.
+"""
+
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
-import jax.numpy as jnp
-from jaxtyping import Array, Bool, PRNGKeyArray
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray, UInt32
 
-from bayesbandit.core import compiled
+from bayesbandit.core import compiled, memory
+from bayesbandit.core.blocks import in_blocks, joined, padded_blocks, take
+from bayesbandit.core.predictor import generator_of
 from bayesbandit.core.protocols import Info
+from bayesbandit.core.recording import record_rounds
+from bayesbandit.core.steps import strongly_typed
 from bayesbandit.posterior.target import Sites
-from bayesbandit.samplers.base import BatchSampler
 
-T = TypeVar("T")
-
-Step = Callable[[T, PRNGKeyArray, Bool[Array, ""]], tuple[T, Any]]
-"""From a state, a key and whether to adapt, to the next state and what to report."""
-
-
-def after_warmup(step: Step[T], start: T, keys: PRNGKeyArray, warmup: int) -> Any:
-    """The reports of a step for each key. The first `warmup` steps adapt, and are left out."""
-    adapting = jnp.arange(len(keys)) < warmup
-    _, reports = jax.lax.scan(lambda state, inputs: step(state, *inputs), start, (keys, adapting))
-    return jax.tree.map(lambda values: values[warmup:], reports)
+_LONGEST_BLOCK = 128
+_BLOCK_BYTES = 2**26
+_ADVICE = "lower chains, or the sampler's steps"
 
 
 def run_chains(
-    start: Callable[[Any], T], step: Step[T], seeds: Any, keys: PRNGKeyArray, warmup: int
-) -> Any:
-    """`after_warmup` for one chain after another. Each starts from its seed, with a row of keys."""
+    sampler: Any, target: Any, key: PRNGKeyArray, chains: int, draws: int, warmup: int
+) -> tuple[Any, Info]:
+    """A `BatchSampler`'s positions and info by chain and draw, without those of the warm-up."""
+    generator = generator_of(key)
 
-    def run(inputs: tuple[Any, PRNGKeyArray]) -> Any:
-        seed, chain_keys = inputs
-        return after_warmup(step, start(seed), chain_keys, warmup)
+    def seeds(*shape: int) -> np.ndarray:
+        return generator.integers(2**32, size=(*shape, 2), dtype=np.uint32)
 
-    return jax.lax.map(run, (seeds, keys))
+    states = _first_states(sampler, target, seeds(chains))
+    length = int(
+        np.clip(_BLOCK_BYTES // (memory.size_of(jax.tree.leaves(states)) + 1), 1, _LONGEST_BLOCK)
+    )
+    blocks: list[Any] = []
+    for numbers, size in padded_blocks(warmup + draws, length):
+        arguments = sampler, target, states, seeds(length, chains), numbers < warmup, size
+        if not blocks:
+            compiled.within_memory(_block.trace(*arguments), "this posterior", _ADVICE)
+        states, reports = _block(*arguments)
+        blocks.append(take(jax.device_get(reports), np.flatnonzero(numbers[:size] >= warmup)))
+    positions, info = jax.tree.map(lambda values: values.swapaxes(0, 1), joined(blocks))
+    return positions, info
 
 
-@partial(compiled.jit, static_argnames=("chains", "draws", "warmup"))
+def sites_at(target: Any, positions: Any) -> Sites:
+    """The target's sites on the host, at positions that lie along a first axis."""
+    return in_blocks(partial(_sites, target), positions)
+
+
 def draw_sites(
-    sampler: BatchSampler, target: Any, key: PRNGKeyArray, chains: int, draws: int, warmup: int
+    sampler: Any, target: Any, key: PRNGKeyArray, chains: int, draws: int, warmup: int
 ) -> tuple[Sites, Info]:
     """The target's sites and the sampler's info, by chain and draw."""
     positions, info = sampler.sample(target, key, chains, draws, warmup)
+    sites = sites_at(target, jax.tree.map(np.concatenate, positions))
+    sites = jax.tree.map(lambda values: values.reshape(chains, draws, *values.shape[1:]), sites)
     # A draw without a momentum of its own gets a fresh one, so that ArviZ's energy plot works.
     coordinates = sum(leaf[0, 0].size for leaf in jax.tree.leaves(positions))
-    kinetic = jax.random.gamma(jax.random.fold_in(key, 1), coordinates / 2, (chains, draws))
-    defaults = {"energy": kinetic - info["lp"], "diverging": jnp.zeros((chains, draws), bool)}
-    return jax.lax.map(jax.vmap(target.sites), positions), defaults | info
+    kinetic = generator_of(key).spawn(1)[0].gamma(coordinates / 2, size=(chains, draws))
+    defaults = {"energy": kinetic - info["lp"], "diverging": np.zeros((chains, draws), bool)}
+    return sites, defaults | info
+
+
+@compiled.jit_unoptimised
+def _first_states(sampler: Any, target: Any, seeds: UInt32[Array, "chains 2"]) -> Any:
+    return strongly_typed(sampler.first_states(target, jax.random.wrap_key_data(seeds)))
+
+
+@compiled.jit
+def _block(
+    sampler: Any, target: Any, states: Any, seeds: Array, adapting: Array, size: int
+) -> tuple[Any, Any]:
+    def draw(states: Any, inputs: tuple[PRNGKeyArray, Array]) -> Any:
+        return sampler.next_draws(states, target, *inputs)
+
+    return record_rounds(draw, states, (jax.random.wrap_key_data(seeds), adapting), 0, size)
+
+
+@compiled.jit
+def _sites(target: Any, positions: Any) -> Any:
+    return jax.vmap(target.sites)(positions)

@@ -18,7 +18,7 @@ from bayesbandit.core.draws import ModeSearch
 from bayesbandit.core.protocols import Info, Scalar
 from bayesbandit.posterior.target import Position, Target
 from bayesbandit.samplers import jump as jumps
-from bayesbandit.samplers.base import Sampler
+from bayesbandit.samplers.base import Draw, Sampler
 from bayesbandit.samplers.chain import (
     CATCH_UP,
     FARTHEST,
@@ -28,7 +28,6 @@ from bayesbandit.samplers.chain import (
     Move,
     rescued,
 )
-from bayesbandit.samplers.long_runs import run_chains
 from bayesbandit.samplers.modes import Modes, find_modes, no_modes, renew_if_due
 from bayesbandit.samplers.starts import dispersed
 
@@ -200,22 +199,23 @@ class Markov(Sampler):
             advice = f"give it a step_size below {float(chain.step_size):.2g}"
         return checks.SamplerError(f"the chain of {self!r} {what}; {advice}")
 
-    def sample(
-        self, target: Target, key: PRNGKeyArray, chains: int, draws: int, warmup: int
-    ) -> tuple[Position, Info]:
-        """The chains start far apart. The step size adapts during the warm-up, and then stays."""
-        start_key, steps_key = jax.random.split(key)
+    def first_states(self, target: Target, keys: PRNGKeyArray) -> Any:
+        """The chains start far apart."""
         modes = find_modes(target)
+        starts = dispersed(
+            modes,
+            target,
+            jax.random.normal(jax.random.fold_in(keys[0], 1), (len(keys), *target.shape)),
+        )
 
-        def start(seed: tuple[Position, PRNGKeyArray]) -> Chain:
-            z, key = seed
+        def start(own: tuple[Position, PRNGKeyArray]) -> Chain:
+            z, key = own
             return self.chain_at(z, target, key)._replace(modes=modes if self.jump else None)
 
-        def step(chain: Chain, key: PRNGKeyArray, adapting: Array) -> tuple[Chain, Any]:
-            chain, info = self.transition(chain, target, key, adapting)
-            return chain, (chain.z, info)
+        return jax.lax.map(start, (starts, keys))
 
-        starts = dispersed(modes, target, chains, start_key)
-        keys = jax.random.split(steps_key, (chains, warmup + draws))
-        seeds = starts, jax.random.split(jax.random.fold_in(start_key, 1), chains)
-        return run_chains(start, step, seeds, keys, warmup)
+    def next_draw(
+        self, chain: Chain, target: Target, key: PRNGKeyArray, adapting: Array
+    ) -> tuple[Chain, Draw]:
+        chain, info = self.transition(chain, target, key, adapting)
+        return chain, (chain.z, info)

@@ -102,7 +102,7 @@ def followed(modes: Planes, target: LinearTarget) -> Planes:
 def _search(target: LinearTarget, patience: Array | int) -> Planes:
     sets = target.optimism.sets
     latest = Offer(*sets.latest)  # on a ball, the climbs start from its axes
-    offers = jax.tree.map(_prepend, latest, sets.sample(_EARLIER_SETS))
+    offers = jax.tree.map(_prepend, latest, sets.sample(_EARLIER_SETS)._replace(task=None))
     candidates, usable = _promising_arms(target, offers)
 
     def climb_from(candidate: Int[Array, ""]) -> Plane:

@@ -7,7 +7,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Float
 
 from bayesbandit.posterior.target import Position
 from bayesbandit.samplers.modes import Modes
@@ -18,10 +18,9 @@ _SPREAD = 2.0  # starts lie this many times wider than the posterior
 _NEGLIGIBLE = 7.0  # a mode this many nats below the highest gets no chain
 
 
-def dispersed(modes: Modes, target: Any, count: int, key: PRNGKeyArray) -> Positions:
-    """Points around modes that lie far apart."""
-    scatter = _SPREAD * jax.random.normal(key, (count, *target.shape))
-    return _far_apart(modes, target, count) + scatter
+def dispersed(modes: Modes, target: Any, normals: Positions) -> Positions:
+    """A point for each of these normal draws, around modes that lie far apart."""
+    return _far_apart(modes, target, len(normals)) + _SPREAD * normals
 
 
 def _far_apart(modes: Modes, target: Any, count: int) -> Positions:

@@ -9,12 +9,12 @@ import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray
 
 from bayesbandit.core import compiled, memory, steps
-from bayesbandit.core.blocks import take
+from bayesbandit.core.blocks import joined, take
 from bayesbandit.core.checks import SamplerError
 from bayesbandit.core.keys import Purpose
 from bayesbandit.core.protocols import Info, Policy
 from bayesbandit.simulation.played import Played, ended_early
-from bayesbandit.simulation.run import Records, Run, Times, joined, lacks_an_arm, rows_of
+from bayesbandit.simulation.run import Records, Run, Times, lacks_an_arm, rows_of
 
 _BLOCK_BYTES = 2**23  # a run's block of rounds, and its copy in the stack
 

@@ -13,10 +13,10 @@ from bayesbandit.core.keys import Purpose
 from bayesbandit.core.lengths import sizes_of_run
 from bayesbandit.core.policy import BasePolicy
 from bayesbandit.core.protocols import Environment, Info, Problem
+from bayesbandit.core.recording import record_rounds
 from bayesbandit.mdp.finite_mdp import FiniteMDP
 from bayesbandit.mdp.protocol import EpisodeNoise, Plan, is_episodic
 from bayesbandit.simulation import reports
-from bayesbandit.simulation.recording import record_rounds
 from bayesbandit.simulation.run import DrawnBlock, Run, Times, draw_block
 
 # The world draws a block at a time, so other limits would give a seed other episodes.

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesbandit.analysis.divergence import Divergence
+from bayesbandit.core.blocks import joined
 from bayesbandit.core.checks import SamplerError
-from bayesbandit.simulation.run import Records, Run, joined
+from bayesbandit.simulation.run import Records, Run
 
 
 class Played(NamedTuple):

@@ -16,10 +16,10 @@ from jaxtyping import PRNGKeyArray
 from bayesbandit.analysis import ranks
 from bayesbandit.analysis.play_diagnosis import Evidence
 from bayesbandit.core import steps
-from bayesbandit.core.blocks import take
+from bayesbandit.core.blocks import joined, take
 from bayesbandit.core.checks import InputError
 from bayesbandit.core.draws import REFERENCE_DRAWS, Choices
-from bayesbandit.simulation.retrace import Play, Script, follow, joined
+from bayesbandit.simulation.retrace import Play, Script, follow
 
 FEWEST_ROUNDS = 32
 _WINDOW = 128  # rounds

@@ -17,12 +17,12 @@ from jaxtyping import Bool, Float, Int, PRNGKeyArray
 
 from bayesbandit.analysis import posterior_data
 from bayesbandit.core import compiled, memory
-from bayesbandit.core.blocks import block_length, padded_blocks, take
+from bayesbandit.core.blocks import block_length, joined, padded_blocks, take
 from bayesbandit.core.checks import InputError
 from bayesbandit.core.draws import Choices
 from bayesbandit.core.keys import round_keys
 from bayesbandit.core.protocols import Offer, Problem
-from bayesbandit.simulation.recording import record_rounds
+from bayesbandit.core.recording import record_rounds
 
 _LONGEST_PIECE = 64  # rows in one call, which bounds the memory of what it records
 _COPIES = 3  # of the draws, on their way to ArviZ
@@ -133,11 +133,6 @@ def follow(
         state, choices = _follow(policy, state, take(script, rows), keys, size)
         parts.append(take(jax.device_get(choices), np.flatnonzero(script.chooses[rows[:size]])))
     return state, joined(parts)
-
-
-def joined(parts: Sequence[Any]) -> Any:
-    """Pytrees of rows, end to end."""
-    return jax.tree.map(lambda *rows: np.concatenate(rows), *parts)
 
 
 @partial(compiled.jit, donate_argnames="state")

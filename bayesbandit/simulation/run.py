@@ -1,7 +1,7 @@
 """One run of one policy in one world, a block of rounds at a time."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
@@ -25,8 +25,8 @@ from bayesbandit.core.protocols import (
     Problem,
     Rounds,
 )
+from bayesbandit.core.recording import record_rounds
 from bayesbandit.simulation import reports
-from bayesbandit.simulation.recording import record_rounds
 
 Records = dict[str, np.ndarray]
 """What rounds reported, by name. The round is the first axis."""
@@ -99,7 +99,7 @@ def _draw_rounds(env: Environment, truth: Any, key: PRNGKeyArray, times: Times) 
     return Rounds(offers, means.astype(float), rewards.astype(float))
 
 
-@compiled.jit
+@compiled.jit_unoptimised
 def _paid(block: Rounds, arms: Array) -> Array:
     return jax.vmap(lambda round_, arm: round_.reward(arm))(block, arms)
 
@@ -281,8 +281,3 @@ def rows_of(info: Mapping[str, Any], index: Any) -> Records:
 def lacks_an_arm(records: Records) -> bool:
     """Whether the policy found no arm in one of these rounds."""
     return bool(records["arm"].min() < 0)
-
-
-def joined(slices: Sequence[Records]) -> Records:
-    """The records of consecutive slices of rounds, as one."""
-    return {name: np.concatenate([part[name] for part in slices]) for name in slices[0]}

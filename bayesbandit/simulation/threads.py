@@ -9,9 +9,10 @@ import joblib
 from threadpoolctl import threadpool_limits
 
 from bayesbandit.core import compiled
+from bayesbandit.core.blocks import joined
 from bayesbandit.core.checks import SamplerError
 from bayesbandit.simulation.played import Played, ended_early
-from bayesbandit.simulation.run import Reported, Run, joined
+from bayesbandit.simulation.run import Reported, Run
 
 T = TypeVar("T")
 

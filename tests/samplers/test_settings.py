@@ -35,8 +35,7 @@ class ScaledWalk(LangevinStep):
 
 def reports(kernel):
     with jax.enable_x64(True):
-        run = jax.jit(lambda key: Custom(kernel).sample(UnitGaussian(), key, 4, 500, 300))
-        _, info = jax.device_get(run(jax.random.key(0)))
+        _, info = Custom(kernel).sample(UnitGaussian(), jax.random.key(0), 4, 500, 300)
     return info
 
 

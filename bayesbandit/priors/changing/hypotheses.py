@@ -1,13 +1,18 @@
 """The posterior of the current θ under a bank of filters, and its sampler."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from scipy.special import softmax
 
-from bayesbandit.core.blocks import take
+from bayesbandit.core import compiled
+from bayesbandit.core.blocks import in_blocks, take
 from bayesbandit.core.draws import ModeSearch
+from bayesbandit.core.predictor import generator_of
 from bayesbandit.core.protocols import Info, Offer, Scores
 from bayesbandit.likelihoods.readout import AllWeights, Readout
 from bayesbandit.model.targets import PartGaussian, TiltedGaussian, tilted
@@ -150,39 +155,38 @@ class Mixed(Sampler):
         return self.sampler.fault(chain.inner)
 
     def check(self, target: Hypotheses) -> None:
-        self.sampler.check(target.most_tilted())
+        self.sampler.check(_given(target, np.asarray(target.shares_of_past).argmax()))
 
     def sample(
         self, target: Hypotheses, key: PRNGKeyArray, chains: int, draws: int, warmup: int
     ) -> tuple[HypothesisAndWeights, Info]:
         """Each hypothesis that is picked at all gets chains of its own, to take its draws from."""
-        pick_key, inner_key = jax.random.split(key)
-        picks = jax.random.categorical(
-            pick_key, target.log_weights, shape=(chains, draws), mode="low"
-        )
-
-        @jax.jit  # so that it is traced once, for its shapes and for the loop
-        def sample_under(hypothesis: Array) -> tuple[Array, Info]:
-            given = target.given(hypothesis)
-            own_key = jax.random.fold_in(inner_key, hypothesis)
-            z, info = self.sampler.sample(given, own_key, chains, draws, warmup)
-            return jax.vmap(jax.vmap(given.weights))(z), info
-
-        def fill_in(hypothesis: Array, kept: Any) -> Any:
-            picked = picks == hypothesis
-
-            def where_picked(new: Array, old: Array) -> Array:
-                return jnp.where(jnp.expand_dims(picked, range(2, new.ndim)), new, old)
-
-            def with_its_draws() -> Any:
-                return jax.tree.map(where_picked, sample_under(hypothesis), kept)
-
-            return jax.lax.cond(picked.any(), with_its_draws, lambda: kept)
-
-        first = jnp.zeros((), int)
-        blank = jax.tree.map(jnp.zeros_like, sample_under.eval_shape(first))
-        weights, info = jax.lax.fori_loop(first, len(target.log_weights), fill_in, blank)
+        chances = softmax(np.asarray(target.log_weights))
+        picks: Any = generator_of(key).choice(len(chances), (chains, draws), p=chances)
+        found: Any = None
+        for hypothesis in np.unique(picks):
+            is_picked = picks == hypothesis
+            turns = (is_picked.cumsum(1) - 1).clip(0)
+            given, own_key = _given(target, hypothesis), jax.random.fold_in(key, hypothesis)
+            z, info = self.sampler.sample(given, own_key, chains, int(turns.max()) + 1, warmup)
+            weights = in_blocks(partial(_weights, given), np.concatenate(z))
+            weights = weights.reshape(chains, -1, *weights.shape[1:])
+            own = take((weights, info), (np.arange(chains)[:, None], turns))
+            found = found or own
+            for kept, new in zip(jax.tree.leaves(found), jax.tree.leaves(own), strict=True):
+                kept[is_picked] = new[is_picked]
+        weights, info = found
         return HypothesisAndWeights(picks, weights), info
+
+
+@compiled.jit
+def _given(target: Hypotheses, hypothesis: Array) -> TiltedGaussian:
+    return target.given(hypothesis)
+
+
+@compiled.jit
+def _weights(target: TiltedGaussian, z: Array) -> Array:
+    return jax.vmap(target.weights)(z)
 
 
 def _with_short_lived_modes(chain: Any) -> Any:

@@ -8,13 +8,12 @@ import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
 from bayesbandit.core.checks import InputError
-from bayesbandit.core.protocols import Info, Scalar
+from bayesbandit.core.protocols import Scalar
 from bayesbandit.priors.changing.paths import ChoiceAndTheta, GivenChoice, WholePath
 from bayesbandit.samplers import NUTS, Auto, Kernel
 from bayesbandit.samplers.auto import SamplerChoice
-from bayesbandit.samplers.base import BatchSampler
+from bayesbandit.samplers.base import BatchSampler, Draw
 from bayesbandit.samplers.chain import Chain, Move
-from bayesbandit.samplers.long_runs import run_chains
 
 
 class PathGibbs(BatchSampler):
@@ -41,29 +40,25 @@ class PathGibbs(BatchSampler):
     def adjusted(self) -> bool:  # type: ignore[override]
         return self.kernel.adjusted
 
-    def sample(
-        self, target: WholePath, key: PRNGKeyArray, chains: int, draws: int, warmup: int
-    ) -> tuple[ChoiceAndTheta, Info]:
-        kernel = self.kernel
+    def first_state(self, target: WholePath, key: PRNGKeyArray) -> tuple[GivenChoice, Chain]:
+        z_key, choice_key, chain_key = jax.random.split(key, 3)
+        z = 2 * jax.random.normal(z_key, target.shape)  # twice as wide as the posterior
+        choice = target.prior.first_choice(len(z), choice_key)
+        return target.given(choice), self.kernel.chain_at(z, target, chain_key)
 
-        def start(keys: PRNGKeyArray) -> tuple[GivenChoice, Chain]:
-            z_key, choice_key = keys
-            z = 2 * jax.random.normal(z_key, target.shape)  # twice as wide as the posterior
-            choice = target.prior.first_choice(len(z), choice_key)
-            return target.given(choice), kernel.chain_at(z, target, jax.random.fold_in(z_key, 1))
-
-        def step(carry: tuple[GivenChoice, Chain], key: PRNGKeyArray, adapting: Array) -> Any:
-            given, chain = carry
-            kernel_key, choice_key = jax.random.split(key)
-            potential = partial(target.potential, given)
-            move = kernel.run(potential, chain, kernel_key)
-            given, move = _choose_again(target, given, move, choice_key)
-            chain, info = kernel.record(chain, move, adapting)
-            position = ChoiceAndTheta(given.choice, target.path(given, chain.z)[-1])
-            return (given, chain), (position, info)
-
-        keys = jax.random.split(key, (chains, 2 + warmup + draws))
-        return run_chains(start, step, keys[:, :2], keys[:, 2:], warmup)
+    def next_draw(
+        self,
+        state: tuple[GivenChoice, Chain],
+        target: WholePath,
+        key: PRNGKeyArray,
+        adapting: Array,
+    ) -> tuple[Any, Draw]:
+        given, chain = state
+        kernel_key, choice_key = jax.random.split(key)
+        move = self.kernel.run(partial(target.potential, given), chain, kernel_key)
+        given, move = _choose_again(target, given, move, choice_key)
+        chain, info = self.kernel.record(chain, move, adapting)
+        return (given, chain), (ChoiceAndTheta(given.choice, target.path(given, chain.z)[-1]), info)
 
 
 def _choose_again(

@@ -3,7 +3,7 @@
 It is the slow reference for short horizons.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,7 @@ from bayesbandit.posterior.target import Sites
 from bayesbandit.priors.changing.paths import Path, Record
 from bayesbandit.priors.changing.walks import DriftingPaths
 from bayesbandit.samplers import LMC, Sampler
-from bayesbandit.samplers.long_runs import run_chains
+from bayesbandit.samplers.base import Draw
 
 _PAST_HORIZON = (
     "sampler='lmc' holds a θ for each round of the horizon, which is over; raise horizon"
@@ -117,12 +117,11 @@ class PathLMC(Sampler):
         if not target.within_horizon:
             raise InputError(_PAST_HORIZON)
 
-    def sample(
-        self, target: RandomWalk, key: PRNGKeyArray, chains: int, draws: int, warmup: int
-    ) -> tuple[Theta, Info]:
-        def step(chain: PathChain, key: PRNGKeyArray, adapting: Array) -> tuple[PathChain, Any]:
-            chain, info = self.advance(chain, target, key)
-            return chain, (chain.z, info | {"lp": -target.potential(chain.path)})
+    def first_state(self, target: RandomWalk, key: PRNGKeyArray) -> PathChain:
+        return self.init(target, key)
 
-        keys = jax.random.split(key, (chains, 1 + warmup + draws))
-        return run_chains(lambda key: self.init(target, key), step, keys[:, 0], keys[:, 1:], warmup)
+    def next_draw(
+        self, chain: PathChain, target: RandomWalk, key: PRNGKeyArray, adapting: Array
+    ) -> tuple[PathChain, Draw]:
+        chain, info = self.advance(chain, target, key)
+        return chain, (chain.z, info | {"lp": -target.potential(chain.path)})

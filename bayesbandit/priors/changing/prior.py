@@ -28,7 +28,7 @@ from bayesbandit.likelihoods.readout import AllWeights, PartFit
 from bayesbandit.linear import ridge
 from bayesbandit.linear.ridge import Penalty
 from bayesbandit.linear.statistics import Expansion, Statistics
-from bayesbandit.model.base import Sampling
+from bayesbandit.model.base import Sampling, target_of
 from bayesbandit.model.prior import Fits, Learnt, Part, Prior, exact_if_possible
 from bayesbandit.model.targets import TiltedGaussian
 from bayesbandit.posterior.target import Sites
@@ -200,16 +200,14 @@ class Changing(Prior):
         )
 
     def sampling(self, learnt: Learnt, choice: SamplerChoice) -> Sampling:
-        choice = exact_if_possible(choice, learnt)
-        sampler = sampler_for(choice, TiltedGaussian, online=True, population=_CHAINS)
-        return Sampling(Mixed(sampler), self.target(learnt))
+        return Sampling(self._sampler(learnt, choice), self.target(learnt))
 
     def posterior_sampling(self, learnt: Learnt, choice: SamplerChoice) -> Sampling:
         """The paper's posterior over the whole path while that is short, and else the filters'."""
         bank, part = learnt.fits[0], learnt.parts[0]
         rounds = int(bank.steps)
         if bank.record is None or not 0 < rounds <= EXACT_ROUNDS or isinstance(choice, Exact):
-            return self.sampling(learnt, choice)
+            return Sampling(self._sampler(learnt, choice), target_of(self, learnt))
         centre = self.first_penalty(bank, part).centre
         record = Record(*take(bank.record.rows, slice(rounds)))
         target = WholePath(self.path_prior(bank, part), centre, record, part.loss)
@@ -244,6 +242,10 @@ class Changing(Prior):
 
     def reference_sampler(self, likelihood: RewardDistribution) -> SamplerChoice:
         return Auto(chains=REFERENCE_DRAWS, spaced=False)
+
+    def _sampler(self, learnt: Learnt, choice: SamplerChoice) -> Mixed:
+        choice = exact_if_possible(choice, learnt)
+        return Mixed(sampler_for(choice, TiltedGaussian, online=True, population=_CHAINS))
 
     def _gaussians(self, bank: Bank, part: Part, betas: ByHypothesis) -> PartFilters:
         filters, dim = bank.filters, bank.scales.size

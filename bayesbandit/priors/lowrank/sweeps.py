@@ -20,9 +20,9 @@ from bayesbandit.posterior.target import Position
 from bayesbandit.priors.lowrank.factors import Factors, LowRankPosterior
 from bayesbandit.priors.lowrank.jumps import jump_factors
 from bayesbandit.samplers import LMC, Kernel, Sampler
+from bayesbandit.samplers.base import Draw
 from bayesbandit.samplers.chain import CATCH_UP, KEEP_A_CLIP, Chain
 from bayesbandit.samplers.lmc import Schedule, descend
-from bayesbandit.samplers.long_runs import run_chains
 
 ALGORITHM_4 = Schedule(steps=100, renew=10)
 # Best arms are found again once in so many rounds that a round pays for this many sets.
@@ -106,15 +106,14 @@ class Sweeps(Sampler):
     def fault(self, chain: FactorChain) -> Exception:
         return SamplerError(f"the low-rank chain has diverged; {KEEP_A_CLIP}")
 
-    def sample(
-        self, target: LowRankPosterior, key: PRNGKeyArray, chains: int, draws: int, warmup: int
-    ) -> tuple[Factors, Info]:
-        def step(chain: FactorChain, key: PRNGKeyArray, adapting: Array) -> tuple[FactorChain, Any]:
-            chain, info = self.transition(chain, target, key, adapting)
-            return chain, (chain.z, info | {"lp": -target.potential(chain.z)})
+    def first_state(self, target: LowRankPosterior, key: PRNGKeyArray) -> Any:
+        return self.init(target, key)
 
-        keys = jax.random.split(key, (chains, 1 + warmup + draws))
-        return run_chains(lambda key: self.init(target, key), step, keys[:, 0], keys[:, 1:], warmup)
+    def next_draw(
+        self, chain: FactorChain, target: LowRankPosterior, key: PRNGKeyArray, adapting: Array
+    ) -> tuple[FactorChain, Draw]:
+        chain, info = self.transition(chain, target, key, adapting)
+        return chain, (chain.z, info | {"lp": -target.potential(chain.z)})
 
 
 class LinearisedGibbs(Sweeps):

@@ -1,4 +1,4 @@
-"""The compiled loop that plays the rounds of a block and records what each reports."""
+"""The compiled loop that plays a block's rounds, or makes draws, and records what each reports."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
