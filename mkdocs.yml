@@ -34,6 +34,7 @@ nav:
       - guide/models.md
       - guide/changing.md
       - guide/running.md
+      - guide/posteriors.md
       - guide/samplers.md
       - guide/diagnostics.md
       - guide/selection.md

@@ -24,7 +24,7 @@ from bayesbandit.core.protocols import Problem
 _NOTE = (
     "These are fresh draws from the policy's posterior, not those that it played; "
     "bb.diagnose(result) and bb.diagnose(agent) check those. They may be colder than Bayes' rule "
-    "and tilted towards optimism. For credible intervals, use posterior(bayes=True)."
+    "and tilted towards optimism, and then give no credible intervals; posterior(bayes=True) does."
 )
 _BAYES_NOTE = (
     "These are draws from the model's plain posterior, which the policy tempers and tilts to play."

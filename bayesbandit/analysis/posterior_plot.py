@@ -111,9 +111,15 @@ def _draw_theta(
     for side, each in zip((-1, 1) if len(intervals) > 1 else (0,), intervals, strict=True):
         _draw_intervals(ax, places + side * _APART, each)
     if truth is not None:
-        ends = places - 2 * _APART, places + 2 * _APART
-        ax.hlines(
-            truth.values.ravel(), *ends, color=colours.truth, linewidth=1, label="Truth", zorder=3
+        size = 14 if one_draw.size < _CROWDED else 5
+        ax.plot(
+            places,
+            truth.values.ravel(),
+            "_",
+            color=colours.truth,
+            markersize=size,
+            label="Truth",
+            zorder=3,
         )
     _tick_first_axis(ax, one_draw)
     what = "θ" if one_draw.name == "theta" else "Value"

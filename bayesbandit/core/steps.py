@@ -1,6 +1,5 @@
 """The compiled steps that `simulate`, `Agent` and `evaluate` share."""
 
-from functools import partial
 from typing import Any
 
 import jax
@@ -48,8 +47,7 @@ def strongly_typed(state: Any) -> Any:
     return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.asarray(leaf).dtype), state)
 
 
-@partial(compiled.jit, donate_argnames="state")
-def absorb(
+def _absorb(
     policy: Policy,
     state: Any,
     offers: Offer,
@@ -64,6 +62,11 @@ def absorb(
         return learn_round(policy, state, *take((offers, arms, rewards, weights), index))
 
     return jax.lax.fori_loop(0, count, learn, state)
+
+
+absorb = compiled.jit(_absorb, donate_argnames="state")
+absorb_few = compiled.jit_unoptimised(_absorb, donate_argnames="state")
+"""The same in half the time to compile, for rounds that are too few to repay optimising."""
 
 
 def learn_round(

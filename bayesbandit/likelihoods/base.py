@@ -93,7 +93,10 @@ class Likelihood(RewardDistribution):
 
     @abc.abstractmethod
     def log_prob(self, score: Array, reward: Array) -> Array:
-        """The log density of a reward, up to a term that does not depend on the score."""
+        """The log density of a reward.
+
+        Play needs no term that is free of the score. ArviZ's checks need all but a constant.
+        """
 
     @abc.abstractmethod
     def mean(self, score: Array) -> Array:

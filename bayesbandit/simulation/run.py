@@ -15,6 +15,7 @@ from bayesbandit.core import compiled, steps
 from bayesbandit.core.blocks import block_length, padded_blocks
 from bayesbandit.core.checks import InputError
 from bayesbandit.core.keys import Purpose, RoundKeys, key_for, round_keys
+from bayesbandit.core.lengths import capacity_for
 from bayesbandit.core.policy import BasePolicy, check_rewards
 from bayesbandit.core.protocols import (
     Arm,
@@ -38,6 +39,7 @@ _SLICE_SECONDS = 0.25
 _FIRST_SLICE = 16  # rounds
 _SLICE_GROWTH = 8  # a slice is at most this many times as long as the one before
 _REPLAY_TOLERANCE = 1e-5
+_LIGHT_REPLAY = 2**21  # rounds times the square of the features
 
 
 def play_block(
@@ -262,8 +264,11 @@ class Run:
     def replay(self, arms: np.ndarray, rewards: np.ndarray) -> Any:
         """The policy's state after learning from these recorded rounds."""
         state = self.start()
+        sizes = self.policy.mapped_problem(self.problem) or self.problem
+        is_light = capacity_for(self.rounds) * sizes.dim**2 <= _LIGHT_REPLAY
+        absorb = steps.absorb_few if is_light else steps.absorb
         for block, played, paid in self.recorded(arms, rewards):
-            state = steps.absorb(self.policy, state, block.rounds.offers, played, paid, block.size)
+            state = absorb(self.policy, state, block.rounds.offers, played, paid, block.size)
         return state
 
     def _play_slice(

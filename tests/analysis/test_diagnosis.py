@@ -101,7 +101,7 @@ def test_exact_draws_are_not_biased():
 
 def test_a_comparison_shows_the_bias_that_r_hat_cannot():
     policy = paper_fgts(1.0, inverse_temperature=2, feel_good=0)
-    agent = bb.Agent(policy).fit(*random_past(20, 3, 6))
+    agent = bb.Agent(policy, seed=1).fit(*random_past(20, 3, 6))
     comparison = bb.compare_samplers(agent, ["mala", "ula"], draws=4000)
     assert comparison.attrs["reference"] == "exact draws"
     assert (comparison.r_hat < 1.01).all()

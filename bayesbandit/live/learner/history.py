@@ -86,12 +86,12 @@ class LearntHistory:
         self._learnt = self._learnt.with_rounds(cells, rewards, signs)
         self._total, self._count = total, self._count + signs.sum()
 
-    def saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """Its part of a file's header, and its arrays."""
+    def saved(self, max_log: int | None) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """Its part of a file's header, and its arrays. They hold at most `max_log` contexts."""
         arrays = self.learnt.to_arrays()
         arrays |= {"contexts.total": self._total, "contexts.count": np.array(self._count)}
         traffic, of_traffic = (None, {}) if self.traffic is None else self.traffic.saved()
-        recent, of_recent = self.recent.saved()
+        recent, of_recent = self.recent.saved(max_log)
         return {"recent": recent, "traffic": traffic}, arrays | of_recent | of_traffic
 
     @classmethod

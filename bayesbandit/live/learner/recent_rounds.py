@@ -86,11 +86,12 @@ class RecentRounds:
         )
         return Rows(*fields)
 
-    def saved(self) -> tuple[list[Any], dict[str, np.ndarray]]:
-        """The arm and the reward of each round, and arrays for those whose features are kept."""
+    def saved(self, most: int | None) -> tuple[list[Any], dict[str, np.ndarray]]:
+        """The arm and the reward of each round, and arrays for at `most` so many with features."""
         kept: Any = {
             place: each for place, each in enumerate(self._rounds) if each.played is not None
         }
+        kept = dict(list(kept.items())[0 if most is None else max(len(kept) - most, 0) :])
         arrays = {
             "recent.places": np.array(list(kept), int),
             "recent.weights": np.array([each.weight for each in kept.values()], float),

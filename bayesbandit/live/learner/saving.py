@@ -42,7 +42,7 @@ def contents_of(agent: AgentState) -> Contents:
         "lineage": agent.lineage,
         "has_all_rounds": agent.has_all_rounds,
     }
-    past, of_past = agent.history.saved()
+    past, of_past = agent.history.saved(agent.settings.max_log)
     arrays |= {"seen": agent.seen} | of_past
     if player is not None:
         arrays |= states.to_arrays(player.state)
