@@ -1,5 +1,6 @@
 """All use of ArviZ, whose 0.23 and 1.x lines differ."""
 
+import re
 import warnings
 from types import ModuleType
 from typing import Any
@@ -13,6 +14,7 @@ BY_DRAW = ("chain", "draw")
 
 _TAILS = (0.05, 0.95)
 _ROUNDING = 1e-12
+_SPARE = re.compile(r"\(unused \d+\)")
 
 
 def _arviz() -> ModuleType:
@@ -42,6 +44,13 @@ def group(data: Any, name: str) -> xr.Dataset:
 def has_theta(posterior: xr.Dataset) -> bool:
     """Whether it has a weight for each feature under that name."""
     return "theta" in posterior and "feature" in posterior["theta"].dims
+
+
+def without_spare_features(data: xr.Dataset) -> xr.Dataset:
+    """Drop the capacity that an agent keeps for keys and categories that have not come yet."""
+    if "feature" not in data.coords:
+        return data
+    return data.isel(feature=[not _SPARE.fullmatch(str(name)) for name in data["feature"].values])
 
 
 def changes(posterior: xr.Dataset) -> list[str]:

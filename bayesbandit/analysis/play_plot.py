@@ -124,11 +124,14 @@ def _scale(ax: Axes, which: str, values: pd.Series) -> None:
         axis.set_major_formatter(StrMethodFormatter("{x:,g}"))
     elif not is_error and values.count() and spans_widely(np.sort(values.dropna())):
         set_scale("log")
-        is_short = values.max() < 100 * values.min()
+        is_short = values.max() < (20 if which == "x" else 100) * values.min()
         axis.set_major_locator(LogLocator(subs=(1, 2, 5) if is_short else (1,)))
         axis.set_major_formatter(StrMethodFormatter("{x:,g}"))
         axis.set_minor_formatter(NullFormatter())
         # An error bar that nearly reaches 0 would stretch the axis.
         ax.set(**{f"{which}lim": (values.min() / 1.5, values.max() * 1.5)})
+    elif is_error:  # so that errors which are all slight look so
+        low = -_SLIGHT_ERROR if (values < 0).any() else 0
+        ax.update_datalim([(low, low), (_SLIGHT_ERROR, _SLIGHT_ERROR)], which == "x", which == "y")
     if axis.get_scale() != "log":
         (ax.axvline if which == "x" else ax.axhline)(0, color="0.85", linewidth=1, zorder=0)

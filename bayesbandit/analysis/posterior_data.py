@@ -105,7 +105,7 @@ def sample(
         dataset = _posterior(sites, *_as_seen_by(policy, problem, labels), coords)
         if labels.tasks and policy.traits.tasks is None:  # the rest is only spare capacity
             dataset = dataset.isel(task=slice(len(labels.tasks)), missing_dims="ignore")
-        return dataset
+        return arviz.without_spare_features(dataset)
 
     posterior = labelled(draws.sites).assign_attrs(_attributes(draws, request.bayes))
     stats = _sample_stats(draws.info, {dim: posterior[dim].values for dim in BY_DRAW})
@@ -155,11 +155,14 @@ def _played(rows: Rows, problem: Problem, labels: Labels) -> xr.Dataset:
     """All that is known of the rounds but their rewards."""
     played = {"features": (("round", "feature"), rows.played), "chosen": ("round", rows.chosen)}
     if problem.tasks:
-        played["task_number"] = ("round", rows.tasks)
+        names = np.array(labels.tasks or range(problem.tasks))
+        played["round_task"] = ("round", names[rows.tasks])
     if (rows.weights != 1).any():
         played["weight"] = ("round", rows.weights)
     features = list(labels.features or range(problem.dim))
-    return xr.Dataset(played, {"round": rows.rounds, "feature": features})
+    return arviz.without_spare_features(
+        xr.Dataset(played, {"round": rows.rounds, "feature": features})
+    )
 
 
 def trace(

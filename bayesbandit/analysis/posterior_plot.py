@@ -3,6 +3,7 @@
 Seaborn takes a second to import, so it is imported only when a figure is drawn.
 """
 
+import itertools
 import math
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -141,10 +142,13 @@ def _draw_intervals(ax: "Axes", places: np.ndarray, intervals: _Intervals) -> No
 
 
 def _tick_first_axis(ax: "Axes", one_draw: xr.DataArray) -> None:
-    """Name each task, arm or feature, whichever comes first, under the middle of its weights."""
+    """Name each weight. If they are many, name each task or arm under the middle of its weights."""
     from bayesbandit.analysis.plots import as_text
 
     names = one_draw[one_draw.dims[0]].values
+    if one_draw.size <= _MOST_LABELS:
+        axes = [one_draw[dim].values.astype(str) for dim in one_draw.dims]
+        names = np.array([", ".join(parts) for parts in itertools.product(*axes)])
     weights_each = one_draw.size // len(names)
     shown = np.arange(0, len(names), math.ceil(len(names) / _MOST_LABELS))
     middles = shown * weights_each + (weights_each - 1) / 2
