@@ -18,7 +18,7 @@ test-lowest:
 	$(PYTHON) -m venv --clear .venv-lowest
 	sed -nE 's/^ +"([a-z0-9-]+)>=([0-9.]+)",$$/\1==\2/p' pyproject.toml > .venv-lowest/lowest.txt
 	.venv-lowest/bin/pip install --quiet --constraint .venv-lowest/lowest.txt \
-		--editable '.[blackjax,dask]' hypothesis polars pytest pytest-xdist vowpalwabbit
+		--editable '.[blackjax,dask,gymnasium]' hypothesis polars pytest pytest-xdist vowpalwabbit
 	.venv-lowest/bin/pytest -n 2 --dist worksteal -W ignore::DeprecationWarning
 
 lint: .venv/installed-dev

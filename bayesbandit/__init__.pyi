@@ -15,6 +15,7 @@ from .core.policy import BasePolicy, Traits
 from .core.protocols import Environment, Offer, Policy, Problem, Rounds
 from .data.logs.log import Log
 from .data.logs.reader import read_log
+from .episodic.agent import EpisodicAgent
 from .likelihoods import Likelihood
 from .live.agent import Agent
 from .live.rounds.decisions import Decision
@@ -25,8 +26,10 @@ from .offpolicy.evaluation import evaluate
 from .policies import (
     DSLSVI,
     DSOFUL,
+    FGLSVI,
     FGTS,
     LSW,
+    PSRL,
     UCB,
     BetaTS,
     DiscountedLinUCB,
@@ -50,8 +53,10 @@ from .simulation.simulator import simulate
 __all__ = [
     "DSLSVI",
     "DSOFUL",
+    "FGLSVI",
     "FGTS",
     "LSW",
+    "PSRL",
     "UCB",
     "Agent",
     "BasePolicy",
@@ -65,6 +70,7 @@ __all__ = [
     "DrawSettings",
     "Draws",
     "Environment",
+    "EpisodicAgent",
     "Frozen",
     "Greedy",
     "History",

@@ -79,7 +79,7 @@ def request(policy: Any, problem: Problem, given: DrawSettings) -> DrawSettings:
     warmup = checks.integer("warmup", given.warmup, least=0)
     tasks = policy.traits.tasks or problem.tasks or 1
     problem = policy.mapped_problem(problem) or problem
-    numbers = chains * (warmup + draws) * tasks * problem.blocks * problem.dim
+    numbers = chains * (warmup + draws) * tasks * problem.drawn_numbers
     memory.require(_BYTES_A_NUMBER * numbers, "this posterior", "lower draws or chains")
     return DrawSettings(draws, chains, warmup, given.sampler, checks.flag("bayes", given.bayes))
 
@@ -107,8 +107,8 @@ def sample(
             dataset = dataset.isel(task=slice(len(labels.tasks)), missing_dims="ignore")
         return arviz.without_spare_features(dataset)
 
-    posterior = labelled(draws.sites).assign_attrs(_attributes(draws, request.bayes))
-    stats = _sample_stats(draws.info, {dim: posterior[dim].values for dim in BY_DRAW})
+    posterior = labelled(draws.sites).assign_attrs(attributes(draws, request.bayes))
+    stats = sample_stats(draws.info, {dim: posterior[dim].values for dim in BY_DRAW})
     settings = {"inverse_temperature": draws.inverse_temperature, "feel_good": draws.feel_good}
     constants = xr.Dataset(settings | _true_values(past, posterior))
     groups = {"posterior": posterior, "sample_stats": stats}
@@ -173,10 +173,10 @@ def trace(
     info = {"chain_number": np.zeros(len(rounds), np.int32)} | choices.info
     sites, info = take((choices.sites, info), np.newaxis)
     problem, labels = _as_seen_by(policy, problem, labels)
-    attributes = {"sampler": repr(policy.sampler), "note": _TRACE_NOTE}
+    settings = {"sampler": repr(policy.sampler), "note": _TRACE_NOTE}
     return arviz.assemble(
-        posterior=_posterior(sites, problem, labels, coords).assign_attrs(attributes),
-        sample_stats=_sample_stats(info, coords),
+        posterior=_posterior(sites, problem, labels, coords).assign_attrs(settings),
+        sample_stats=sample_stats(info, coords),
         observed_data=xr.Dataset({"chosen": _chosen(choices.arms)}, {"round": rounds}),
     )
 
@@ -260,7 +260,7 @@ def _task_labels(names: Sequence[Any] | None, count: int) -> list[Any]:
     return [str(name) for name in seen] + unseen
 
 
-def _attributes(draws: Draws, bayes: bool) -> dict[str, Any]:
+def attributes(draws: Draws, bayes: bool) -> dict[str, Any]:
     return {
         "sampler": draws.sampler,
         "inverse_temperature": draws.inverse_temperature,
@@ -273,7 +273,7 @@ def _attributes(draws: Draws, bayes: bool) -> dict[str, Any]:
     }
 
 
-def _sample_stats(info: dict[str, Any], coords: dict[str, Any]) -> xr.Dataset:
+def sample_stats(info: dict[str, Any], coords: dict[str, Any]) -> xr.Dataset:
     variables = {name: (BY_DRAW, np.asarray(values)) for name, values in info.items()}
     stats = xr.Dataset(variables, coords)
     if "acceptance" in stats:

@@ -12,6 +12,7 @@ import xarray as xr
 
 from bayesbandit.analysis import arviz
 from bayesbandit.analysis.posterior_data import QUANTILES
+from bayesbandit.analysis.q_plot import plot_q
 from bayesbandit.core.checks import InputError
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def plot_posterior(data: Any) -> "Figure":
 
     A posterior that a policy plays on is drawn beside the plain one, which shows what β and λ do.
     Only the plain one's intervals are meant to cover the truth. A `bb.regression` that
-    has no θ gets all its sites instead.
+    has no θ gets all its sites instead. In an MDP it plots Q at some stages, against Q*.
 
     Args:
         data: What `Agent.posterior` or `Result.posterior` gives. The latter holds the truth of a
@@ -56,6 +57,8 @@ def plot_posterior(data: Any) -> "Figure":
     constants = arviz.group(data, "constant_data")
     if not posterior.data_vars:
         raise InputError(f"plot_posterior needs the ArviZ data of posterior(); got {data!r:.60}")
+    if "q" in posterior and "stage" in posterior["q"].dims:
+        return plot_q(posterior["q"], constants)
     changes = arviz.changes(posterior)
     size = 6.4 + 4 * len(changes), 4.4
     panels = 1 + len(changes)

@@ -25,7 +25,7 @@ SupportCheck = Callable[[np.ndarray], None]
 _MOST_WEIGHT = 100_000
 
 _REFUSALS = {
-    "posterior": "{policy} has no posterior to draw from; FGTS and LinTS have one",
+    "posterior": "{policy} has no posterior to draw from; FGTS, LinTS and FGLSVI have one",
     "predictor": (
         "{policy} has no posterior to predict from. One that has can learn from the same rounds: "
         "bb.Agent(bb.LinTS(), ...).fit(agent.to_log())"
@@ -39,8 +39,8 @@ _REFUSALS = {
         "another. With a default_reward give the agent max_expired=0, or give the class that "
         "defines the policy's `update` a method `corrected`"
     ),
-    "with_sampler": "{policy} has no sampler to replace; FGTS has one",
-    "last_draw": "{policy} has no sampler whose draws could be shown; FGTS has one",
+    "with_sampler": "{policy} has no sampler to replace; FGTS and FGLSVI have one",
+    "last_draw": "{policy} has no sampler whose draws could be shown; FGTS and FGLSVI have one",
 }
 
 # These methods repeat what others do, so a subclass that changes those must repeat its change.

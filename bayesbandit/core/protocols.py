@@ -75,6 +75,11 @@ class Problem:
         return self.arms if self.per_arm else 1
 
     @property
+    def drawn_numbers(self) -> int:
+        """About how many numbers one draw from a posterior has."""
+        return self.blocks * self.dim
+
+    @property
     def theta_shape(self) -> tuple[int, ...]:
         """The shape of θ as users see it."""
         return (self.arms, self.dim) if self.per_arm else (self.dim,)

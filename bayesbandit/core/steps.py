@@ -94,6 +94,12 @@ def with_new_chain(policy: Any, state: Any, key: PRNGKeyArray) -> Any:
     return strongly_typed(policy.with_new_chain(state, key))
 
 
+@compiled.jit_unoptimised
+def with_features(policy: Any, state: Any, features: Array) -> Any:
+    """An episodic policy's first state, once it knows the features of the states."""
+    return policy.with_past(state, state.past._replace(features=features))
+
+
 def with_new_arms(policy: BasePolicy, state: Any, known: int, key: PRNGKeyArray) -> Any:
     """A state whose arms have just changed, with those from number `known` on set up."""
     return strongly_typed(policy.with_new_arms(state, known, key))

@@ -1,4 +1,4 @@
-"""Worlds to play in, one a file. Each follows `Environment`, except the episodic `LinearMDP`.
+"""Worlds to play in, one a file. Each follows `Environment`, except the MDPs.
 
 A saved result is replayed from its seed. So the way in which a world splits its keys, and the
 shape and type of each draw, are part of the file format and never change.
@@ -23,11 +23,14 @@ from bayesbandit.envs.switching import Switching
 from bayesbandit.envs.table import Table
 from bayesbandit.envs.traffic import Traffic
 from bayesbandit.envs.wheel import Wheel
+from bayesbandit.mdp.chains import NChain, RiverSwim
+from bayesbandit.mdp.deep_sea import DeepSea
 from bayesbandit.mdp.linear_mdp import LinearMDP
 
 __all__ = [
     "Arrays",
     "Ball",
+    "DeepSea",
     "Drifting",
     "DriftingBall",
     "FixedArms",
@@ -39,8 +42,10 @@ __all__ = [
     "Logistic",
     "MeanShift",
     "MultiArmed",
+    "NChain",
     "Pool",
     "RandomArms",
+    "RiverSwim",
     "Shop",
     "Switching",
     "SwitchingBall",

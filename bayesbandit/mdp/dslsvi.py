@@ -1,53 +1,61 @@
 """DS-LSVI: optimistic value iteration that learns only from episodes that were uncertain."""
 
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from bayesbandit.core import checks
-from bayesbandit.core.component import Component
+from bayesbandit.core import checks, compiled
 from bayesbandit.core.protocols import Info, Scalar
 from bayesbandit.mdp import lsvi
-from bayesbandit.mdp.protocol import Episode, EpisodicProblem, Features, Plan
+from bayesbandit.mdp.lsvi import Past
+from bayesbandit.mdp.protocol import Episode, EpisodicPolicy, EpisodicProblem, Plan, Values
+from bayesbandit.mdp.stages import Stage
+
+Widths = Float[Array, "stages states actions"]
 
 
 class State(NamedTuple):
-    """The regressions, and what follows from them until an episode is kept.
+    """The kept episodes, and what follows from them until another is kept.
 
     Attributes:
-        fit: The regressions on the kept episodes.
-        plan: The action for each stage and state.
+        past: The kept episodes.
+        plan: The optimistic values.
         widths: ‖φ‖ in the norm of U⁻¹.
-        stale: Whether `fit` has changed since `plan` and `widths` were found.
+        stale: Whether `past` has changed since `plan` and `widths` were found.
         seen: The number of all episodes.
-        kept: The number of kept episodes.
     """
 
-    fit: lsvi.Regressions
+    past: Past
     plan: Plan
-    widths: lsvi.Widths
+    widths: Widths
     stale: Bool[Array, ""]
     seen: Int[Array, ""]
-    kept: Int[Array, ""]
+
+    @property
+    def cache_fields(self) -> tuple[str, ...]:
+        return "plan", "widths", "stale"
 
 
-class DSLSVI(Component):
+class DSLSVI(EpisodicPolicy):
     """LSVI-UCB with data selection, for MDPs that are only nearly linear.
 
-    At each of the H stages, from the last back, with U = I + Σφφᵀ over the kept episodes:
+    At each of the H stages, from the last back, with U = ridge + Σφφᵀ over the kept episodes:
 
         w = U⁻¹Σφ(r + V(s′)),   Q = φ·w + β‖φ‖,   V = min(max Q, H),   where ‖φ‖² = φᵀU⁻¹φ
 
     It plays the action with the highest Q, and keeps an episode only if some stage had ‖φ‖ ≥ Γ.
-    Each episode reports `kept`. The cap H suits mean rewards from 0 to 1.
+    Each episode reports `kept`. With R the largest |reward| so far, the cap is RH if R is
+    above 1. If β is left out it is 2RH, and no choice depends on the units of rewards or features.
 
     Args:
         threshold: Γ. At 0 this is LSVI-UCB. Left out, 2/√k in episode k, and at most half the
             longest φ: what skipping can cost then grows as √k, like the worst case of LSVI-UCB,
             whatever the gap.
-        radius: β. Left out, √(m·log(n + 2))/2 with m stages to go, after n kept episodes.
+        radius: β. Left out, R·√(m·log(n + 2))/2 with m stages to go, after n kept episodes.
+        ridge: Left out, it is the paper's 1 if `radius` is given, and otherwise a weak one that
+            follows the size of each feature.
 
     References:
         "On the Interplay Between Misspecification and Sub-optimality Gap: From Linear Contextual
@@ -63,61 +71,64 @@ class DSLSVI(Component):
         True
     """
 
-    episodic: ClassVar[bool] = True
-
     threshold: float | None
     radius: float | None
+    ridge: float | None
 
-    def __init__(self, *, threshold: float | None = None, radius: float | None = None) -> None:
+    def __init__(
+        self,
+        *,
+        threshold: float | None = None,
+        radius: float | None = None,
+        ridge: float | None = None,
+    ) -> None:
         self.threshold = checks.optional_number("threshold", threshold, least=0)
         self.radius = checks.optional_number("radius", radius, least=0, most=checks.LARGEST)
+        self.ridge = checks.optional_number("ridge", ridge, above=0)
 
     def init(self, problem: EpisodicProblem, key: PRNGKeyArray) -> State:
-        return State(
-            fit=lsvi.init(problem),
-            plan=jnp.zeros((problem.stages, problem.states), int),
-            widths=jnp.zeros((problem.stages, problem.states, problem.arms)),
-            stale=jnp.array(True),
-            seen=jnp.zeros((), int),
-            kept=jnp.zeros((), int),
+        past = Past.empty(problem)
+        plan, widths = jax.tree.map(jnp.zeros_like, jax.eval_shape(self._plan_afresh, past))
+        return State(past, plan, widths, stale=jnp.array(True), seen=jnp.zeros((), int))
+
+    def choose(self, state: State, key: PRNGKeyArray) -> tuple[State, Plan, Info]:
+        known = state.plan, state.widths
+        plan, widths = compiled.update_if(
+            state.stale, lambda _: self._plan_afresh(state.past), known
         )
+        return state._replace(plan=plan, widths=widths, stale=jnp.array(False)), plan, {}
 
-    def noise(self, problem: EpisodicProblem, key: PRNGKeyArray) -> None:
-        return None
-
-    def choose(self, state: State, features: Features, noise: None) -> tuple[State, Plan]:
-        plan, widths = jax.lax.cond(
-            state.stale,
-            lambda: self._plan_afresh(state, features),
-            lambda: (state.plan, state.widths),
-        )
-        return state._replace(plan=plan, widths=widths, stale=jnp.array(False)), plan
-
-    def update(self, state: State, features: Features, episode: Episode) -> tuple[State, Info]:
+    def update(self, state: State, episode: Episode) -> tuple[State, Info]:
         seen = state.seen + 1
-        stages = jnp.arange(state.fit.stages)
-        played_widths = state.widths[stages, episode.states, episode.actions]
-        kept = played_widths.max() >= self._threshold(seen, features)
-        fit = jax.lax.cond(kept, lambda: lsvi.add(state.fit, features, episode), lambda: state.fit)
-        state = state._replace(fit=fit, stale=kept, seen=seen, kept=state.kept + kept)
-        return state, {"kept": kept}
+        widths = state.widths[jnp.arange(len(episode.states)), episode.states, episode.actions]
+        kept = jnp.where(episode.taken, widths, 0).max() >= self._threshold(seen, state.past)
+        # A reward beyond all earlier ones changes the default radius, so it is not skipped.
+        kept |= (self.radius is None) & (jnp.abs(episode.rewards).max() > 2 * state.past.largest)
+        past = compiled.update_if(kept, lambda past: past.add(episode), state.past)
+        return state._replace(past=past, stale=kept, seen=seen), {"kept": kept}
 
-    def _plan_afresh(self, state: State, features: Features) -> tuple[Plan, lsvi.Widths]:
-        def capped(values: lsvi.Values) -> lsvi.Values:
-            return jnp.minimum(values, state.fit.stages)
+    def with_past(self, state: State, past: Past) -> State:
+        return state._replace(past=past, stale=jnp.array(True))
 
-        widths = lsvi.widths(state.fit, features)
-        bonus = self._radius(state) * widths
-        return lsvi.plan(state.fit, features, capped, bonus=bonus), widths
-
-    def _radius(self, state: State) -> Array | float:
+    def _plan_afresh(self, past: Past) -> tuple[Plan, Widths]:
+        ridge, left = self._ridge(past), lsvi.stages_left(past)
+        radii = past.unit * jnp.sqrt(left * jnp.log(past.episodes + 2)) / 2
         if self.radius is not None:
-            return self.radius
-        stages_left = lsvi.stages_left(state.fit)[:, None, None]
-        return jnp.sqrt(stages_left * jnp.log(state.kept + 2)) / 2
+            radii = jnp.full_like(left, self.radius)
 
-    def _threshold(self, seen: Int[Array, ""], features: Features) -> Scalar | float:
+        def step(stage: Stage, later: Values, radius: Scalar) -> tuple[Plan, Array]:
+            weights, root = stage.fit(later, ridge)
+            plan, widths = lsvi.plan_of(past, weights), stage.widths(past.features, root)
+            roots = None if plan.weights is None else radius * root
+            return Plan(plan.q + radius * widths, plan.weights, roots), widths
+
+        return lsvi.backwards(past, step, radii, past.cap(self.radius is not None))
+
+    def _ridge(self, past: Past) -> Array:
+        return past.ridge(1.0 if self.ridge is None and self.radius is not None else self.ridge)
+
+    def _threshold(self, seen: Int[Array, ""], past: Past) -> Scalar | float:
         if self.threshold is not None:
             return self.threshold
-        longest = jnp.sqrt((features**2).sum(-1).max())
+        longest = past.sums.longest(past.features, self._ridge(past))
         return jnp.minimum(2 / jnp.sqrt(seen), longest / 2)

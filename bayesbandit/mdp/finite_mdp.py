@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from bayesbandit.mdp.protocol import Episode, EpisodeNoise, Features, Plan, inner, over_stages
+from bayesbandit.mdp.protocol import Actions, Episode, EpisodeNoise, Features, inner, over_stages
 
 _ROUNDING = 1e-12  # values this close, relative to the largest, are equal
 
@@ -20,6 +20,7 @@ class FiniteMDP(NamedTuple):
         transitions: The probabilities of the next state.
         cumulative: Their running sums, from which a uniform number picks the next state.
         rewards: The mean rewards.
+        noises: The standard deviation of a reward about its mean.
         start: The probabilities of an episode's first state.
         optimal_q: Q*ₕ(s, a).
         misspecification: ζ, the farthest that transitions or rewards are from linear.
@@ -29,25 +30,26 @@ class FiniteMDP(NamedTuple):
     transitions: Float[Array, "stages states actions states"]
     cumulative: Float[Array, "stages states actions states"]
     rewards: Float[Array, "stages states actions"]
+    noises: Float[Array, "stages states actions"]
     start: ByState
     optimal_q: Float[Array, "stages states actions"]
     misspecification: Float[Array, ""]
 
-    def play(self, plan: Plan, chance: EpisodeNoise) -> Episode:
+    def play(self, plan: Actions, chance: EpisodeNoise) -> Episode:
         """One episode of this plan."""
 
         def step(state: Array, inputs: tuple[Array, Array, Array]) -> tuple[Array, Episode]:
             stage, move, error = inputs
             action = plan[stage, state]
-            reward = self.rewards[stage, state, action] + error
+            reward = self.rewards[stage, state, action] + self.noises[stage, state, action] * error
             next_state = (self.cumulative[stage, state, action] <= move).sum()
-            return next_state, Episode(state, action, reward, next_state)
+            return next_state, Episode(state, action, reward, next_state, taken=jnp.array(True))
 
         stages = jnp.arange(len(plan))
         _, episode = over_stages(step, chance.start, (stages, chance.moves, chance.errors))
         return episode
 
-    def regrets(self, plan: Plan) -> ByState:
+    def regrets(self, plan: Actions) -> ByState:
         """V*₁ − V₁ of the plan, from each first state.
 
         It is the expected sum of the gaps of the plan's actions, so an optimal plan has exactly 0.
@@ -81,14 +83,15 @@ def solve(
     transitions: Array,
     rewards: Array,
     start: ByState,
-    misspecification: Array,
     stages: int,
+    noises: Array | float = 0.0,
+    misspecification: Array | float = 0.0,
 ) -> FiniteMDP:
     """Backward induction: Q*ₕ = rₕ + Pₕ·max Q*ₕ₊₁.
 
     Transitions and rewards that are the same at all stages need no axis for the stage.
     """
-    states, actions, _ = features.shape
+    states, actions = features.shape[:2]
     transitions = jnp.broadcast_to(transitions, (stages, states, actions, states))
     rewards = jnp.broadcast_to(rewards, (stages, states, actions))
 
@@ -103,7 +106,8 @@ def solve(
         transitions=transitions,
         cumulative=cumulative(transitions),
         rewards=rewards,
+        noises=jnp.broadcast_to(jnp.asarray(noises, float), rewards.shape),
         start=start,
         optimal_q=optimal_q,
-        misspecification=misspecification,
+        misspecification=jnp.asarray(misspecification, float),
     )

@@ -1,32 +1,31 @@
 """Episodic MDPs whose transitions and rewards are nearly linear in known features."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 import numpy as np
 import xarray as xr
-from jaxtyping import Array, Int, PRNGKeyArray
+from jaxtyping import PRNGKeyArray
 
-from bayesbandit.core import checks, compiled, memory, steps
+from bayesbandit.core import checks
 from bayesbandit.core.checks import InputError
-from bayesbandit.core.component import Component
 from bayesbandit.core.seeds import instance_key, optional_seed
-from bayesbandit.mdp import dynamics, finite_mdp
-from bayesbandit.mdp.dynamics import Dynamics
+from bayesbandit.mdp import finite_mdp
+from bayesbandit.mdp import linear_dynamics as dynamics
 from bayesbandit.mdp.finite_mdp import FiniteMDP
-from bayesbandit.mdp.protocol import EpisodeNoise, EpisodicProblem
+from bayesbandit.mdp.linear_dynamics import Dynamics
+from bayesbandit.mdp.protocol import EpisodicProblem
+from bayesbandit.mdp.world import EpisodicWorld
 
 _SUM_TOLERANCE = 1e-6  # probabilities may have been through float32
-_BYTES_AN_ENTRY = 32  # the transitions, their running sums, and a working copy of each
 
 _FEATURE_AXES = ("states", "actions", "dim")
 _TRANSITION_AXES = ("states", "actions", "states")
 _REWARD_AXES = ("states", "actions")
 
 
-class LinearMDP(Component):
+class LinearMDP(EpisodicWorld):
     """Episodes of H steps in a finite MDP that is nearly linear in its features.
 
     Action a in state s leads on and pays by
@@ -66,8 +65,6 @@ class LinearMDP(Component):
         True
     """
 
-    episodic: ClassVar[bool] = True
-
     states: int = eqx.field(static=True)
     actions: int = eqx.field(static=True)
     stages: int = eqx.field(static=True)
@@ -79,6 +76,7 @@ class LinearMDP(Component):
     features: np.ndarray | None
     transitions: np.ndarray | None
     rewards: np.ndarray | None
+    lengths: np.ndarray | None  # of the features, if each pair has one of its own
 
     def __init__(
         self,
@@ -119,10 +117,7 @@ class LinearMDP(Component):
             _check_probabilities("start", self.start)
         self.noise = checks.number("noise", noise, least=0, most=checks.LARGEST)
         self.seed = optional_seed(seed)
-
-        entries = self.states * self.actions * (self.stages * self.states + self.dim)
-        advice = "lower states, actions, stages or dim"
-        memory.require(_BYTES_AN_ENTRY * entries, "this MDP", advice)
+        self.lengths = None if self.features is None else _lengths_if_table(self.features)
 
     @classmethod
     def from_arrays(
@@ -158,66 +153,37 @@ class LinearMDP(Component):
     @property
     def problem(self) -> EpisodicProblem:
         return EpisodicProblem(
-            states=self.states, arms=self.actions, stages=self.stages, dim=self.dim
+            states=self.states,
+            arms=self.actions,
+            stages=self.stages,
+            dim=self.dim,
+            tabular=self.lengths is not None,
         )
 
     @property
-    def gap(self) -> float:
-        """Δ, the least positive V*ₕ(s) − Q*ₕ(s, a), of an MDP that is the same in all runs."""
-        return float(self.truth()["gap"])
-
-    @compiled.entry_point
-    def truth(self) -> xr.Dataset:
-        """What `Result.truth` will give, for an MDP that is the same in all runs."""
-        if self.features is None and self.seed is None:
-            raise InputError(
-                "this world draws a new MDP for each run; give it seed=, "
-                "or read result.truth(run=...)"
-            )
-        unused_key = jax.random.key(0)
-        return self.describe(steps.draw_truth(self, unused_key, rounds=1), 1)
+    def is_random(self) -> bool:
+        return self.features is None and self.seed is None
 
     def init(self, key: PRNGKeyArray, rounds: int) -> FiniteMDP:
         mdp = self._dynamics(key)
         start = jnp.ones(self.states) if self.start is None else jnp.asarray(self.start)
         return finite_mdp.solve(
-            features=mdp.features,
+            features=mdp.features if self.lengths is None else jnp.asarray(self.lengths),
             transitions=mdp.transitions,
             rewards=mdp.rewards,
             start=start / start.sum(),
+            noises=self.noise,
             misspecification=mdp.misspecification(),
             stages=self.stages,
         )
 
-    def block(
-        self, truth: FiniteMDP, key: PRNGKeyArray, times: Int[Array, " rounds"]
-    ) -> EpisodeNoise:
-        moves_key, noise_key = jax.random.split(key)
-        episodes = len(times)
-        uniform = jax.random.uniform(moves_key, (episodes, 1 + self.stages))
-        start_draws, moves = jnp.split(uniform, [1], axis=1)
-        start = (finite_mdp.cumulative(truth.start)[None] <= start_draws).sum(1)
-        # Normals are several times cheaper in float32.
-        normals = jax.random.normal(noise_key, (episodes, self.stages), jnp.float32).astype(float)
-        return EpisodeNoise(start, moves, errors=self.noise * normals)
-
     def describe(self, truth: FiniteMDP, rounds: int) -> xr.Dataset:
-        """The MDP's gap and ζ, its arrays, and its optimal values and actions."""
-        by_state = ("stage", "state")
-        by_action = (*by_state, "action")
-        optimal_q = np.asarray(truth.optimal_q)
-        variables = {
-            "gap": float(jax.jit(FiniteMDP.gap)(truth)),
-            "misspecification": float(truth.misspecification),
-            "features": (("state", "action", "feature"), np.asarray(truth.features)),
-            "transitions": ((*by_action, "next_state"), np.asarray(truth.transitions)),
-            "rewards": (by_action, np.asarray(truth.rewards)),
-            "start": ("state", np.asarray(truth.start)),
-            "optimal_q": (by_action, optimal_q),
-            "optimal_value": (by_state, optimal_q.max(-1)),
-            "optimal_action": (by_state, optimal_q.argmax(-1)),
-        }
-        return xr.Dataset(variables)
+        described = super().describe(truth, rounds)
+        if self.lengths is None:
+            return described
+        return described.assign(
+            features=(("state", "action", "feature"), np.asarray(self.features))
+        )
 
     def _dynamics(self, key: PRNGKeyArray) -> Dynamics:
         if self.misspecification is None:  # the user's own arrays
@@ -253,6 +219,13 @@ class _Sizes:
     def staged_array(self, name: str, value: Any, axes: tuple[str, ...]) -> np.ndarray:
         """An array with these axes, or one of them for each stage."""
         return self.array(name, value, axes, ("stages", *axes))
+
+
+def _lengths_if_table(features: np.ndarray) -> np.ndarray | None:
+    """The length of each φ(s, a), if each has one coordinate to itself and no other."""
+    is_used = features != 0
+    is_table = (is_used.sum(2) == 1).all() and (is_used.sum((0, 1)) <= 1).all()
+    return np.abs(features).max(2) if is_table else None
 
 
 def _refuse_generator_settings(misspecification: float | None, seed: int | None) -> None:

@@ -1,140 +1,120 @@
-"""Least-squares value iteration, at a cost that does not grow with the episodes seen.
-
-Each stage regresses r + V(s′) on φ with U = I + Σφφᵀ. On finitely many states Σφ·V(s′) is a table
-of features by next state times V, so no past episode is kept.
-"""
+"""Least-squares value iteration: the past of all stages, and the pass back through them."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
+import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float, Int
 
-from bayesbandit.mdp.protocol import Episode, EpisodicProblem, Features, Plan, inner, over_stages
-
-Values = Float[Array, " states"]
-Widths = Float[Array, "stages states actions"]
-StageVectors = Float[Array, "stages dim"]
-
-_TIE = 1e-11  # values this close, relative to their size, differ only by rounding
+from bayesbandit.core.blocks import take
+from bayesbandit.core.protocols import Scalar
+from bayesbandit.mdp.protocol import Episode, EpisodicProblem, Features, Plan, Values, over_stages
+from bayesbandit.mdp.stages import Linear, Stage, Table
 
 
-class Regressions(NamedTuple):
-    """Each stage's regression.
+class Past(NamedTuple):
+    """All that a policy keeps of its episodes.
 
     Attributes:
-        whitener: W = L⁻¹ for the Cholesky factor L of U, so that U⁻¹ = WᵀW.
-        paid: Σφ·r.
-        arrivals: Σφ over the steps that led to each state.
+        sums: Each stage's, stacked; or one set for all stages, if they learn from each other.
+        features: φ(s, a), or zeros for a state that is not yet known.
+        largest: The greatest |r|.
+        episodes: Their number.
+        problem: The sizes.
     """
 
-    whitener: Float[Array, "stages dim dim"]
-    paid: StageVectors
-    arrivals: Float[Array, "stages dim states"]
+    sums: Stage
+    features: Features
+    largest: Scalar
+    episodes: Int[Array, ""]
+    problem: EpisodicProblem
+
+    @classmethod
+    def empty(cls, problem: EpisodicProblem) -> Self:
+        one = (Table if problem.tabular else Linear).empty(problem)
+        count = 1 if problem.stationary else problem.stages
+        sums = jax.tree.map(lambda zeros: jnp.zeros((count, *zeros.shape)), one)
+        features = jnp.full(problem.features_shape, float(problem.tabular))
+        return cls(sums, features, jnp.zeros(()), jnp.zeros((), int), problem)
 
     @property
-    def stages(self) -> int:
-        return len(self.paid)
+    def unit(self) -> Scalar:
+        """R, the unit of the rewards. While all are zero no choice depends on it."""
+        return jnp.where(self.largest > 0, self.largest, 1)
+
+    @property
+    def weights_shape(self) -> tuple[int, ...]:
+        """The shape of one stage's weights."""
+        return self.features.shape if self.problem.tabular else (self.problem.dim,)
+
+    def stage(self, number: Any) -> Stage:
+        return take(self.sums, 0 if self.problem.stationary else number)
+
+    @property
+    def reach(self) -> Scalar:
+        """2RH, which bounds the values.
+
+        An untried action must seem worth more than a whole episode of the rewards seen so far, or
+        nothing would lead a policy past a small cost or a small prize.
+        """
+        return 2 * self.problem.stages * self.unit
+
+    @property
+    def unit_ridge(self) -> Array:
+        """A ridge for each weight under which ‖φ‖ is about 1, whatever the features' units."""
+        return self.sums.ridge_for(self.features, None)
+
+    def ridge(self, given: Any) -> Array:
+        """Each weight's ridge. None gives one so weak that a bonus of R grows to the `reach`."""
+        if given is None:
+            return self.unit_ridge * (self.unit / self.reach) ** 2
+        return self.sums.ridge_for(self.features, given)
+
+    def cap(self, is_literal: bool) -> Scalar:
+        """The bound on V. With given settings and rewards within 1, it is the paper's H."""
+        return jnp.maximum(self.largest, 1) * self.problem.stages if is_literal else self.reach
+
+    def add(self, episode: Episode) -> "Past":
+        stages = jnp.arange(self.problem.stages) * (not self.problem.stationary)
+        return self._replace(
+            sums=self.sums.add(stages, episode, self.features),
+            largest=jnp.maximum(self.largest, jnp.abs(episode.rewards).max()),
+            episodes=self.episodes + 1,
+        )
+
+    def merged(self, numbers: Int[Array, " states"], features: Features) -> "Past":
+        """The past once each state has taken on a number, which several may share."""
+        sums: Any = self.sums
+        visits = jnp.zeros_like(sums.visits).at[:, numbers].add(sums.visits)
+        arrivals = jnp.zeros_like(sums.arrivals).at[..., numbers].add(sums.arrivals)
+        return self._replace(
+            sums=sums._replace(visits=visits, arrivals=arrivals), features=features
+        )
 
 
-def init(problem: EpisodicProblem) -> Regressions:
-    """The regressions on no data."""
-    return Regressions(
-        whitener=jnp.tile(jnp.eye(problem.dim), (problem.stages, 1, 1)),
-        paid=jnp.zeros((problem.stages, problem.dim)),
-        arrivals=jnp.zeros((problem.stages, problem.dim, problem.states)),
-    )
+Step = Callable[[Stage, Values, Any], tuple[Plan, Any]]
+"""From a stage's sums, the values of the stage after and its own input, to its plan and output."""
 
 
-def stages_left(fit: Regressions) -> np.ndarray:
+def backwards(past: Past, step: Step, inputs: Any, cap: Scalar | float) -> tuple[Plan, Any]:
+    """Plan from the last stage to the first, with V = max Q held within ±cap."""
+
+    def plan_stage(later: Values, own: tuple[Array, Any]) -> tuple[Values, tuple[Plan, Any]]:
+        number, given = own
+        plan, output = step(past.stage(number), later, given)
+        return plan.q.max(-1).clip(-cap, cap), (plan, output)
+
+    numbers, nothing = jnp.arange(past.problem.stages), jnp.zeros(past.problem.states)
+    _, (plan, outputs) = over_stages(plan_stage, nothing, (numbers, inputs), reverse=True)
+    return plan, outputs
+
+
+def plan_of(past: Past, weights: Array) -> Plan:
+    """One stage's plan under these weights."""
+    return Plan(past.sums.q(past.features, weights), None if past.problem.tabular else weights)
+
+
+def stages_left(past: Past) -> Float[Array, " stages"]:
     """H, H − 1, …, 1."""
-    return np.arange(fit.stages, 0, -1, dtype=float)
-
-
-def widths(fit: Regressions, features: Features) -> Widths:
-    """‖φ‖ in the norm of U⁻¹."""
-    whitened = inner(fit.whitener[:, None, None], features[None, :, :, None])
-    return jnp.sqrt((whitened**2).sum(-1))
-
-
-def add(fit: Regressions, features: Features, episode: Episode) -> Regressions:
-    """The regressions with one more episode."""
-    played = features[episode.states, episode.actions]
-    states = np.arange(len(features))
-    arrived = episode.next_states[:, None, None] == states[None, None]
-    return Regressions(
-        whitener=_updated_whitener(fit.whitener, played),
-        paid=fit.paid + played * episode.rewards[:, None],
-        arrivals=fit.arrivals + jnp.where(arrived, played[..., None], 0),
-    )
-
-
-def _updated_whitener(
-    whitener: Float[Array, "stages dim dim"], played: StageVectors
-) -> Float[Array, "stages dim dim"]:
-    """The whitener of U + φφᵀ, with no factorisation.
-
-    With f = Wφ, the new W is M⁻¹W for the Cholesky factor M of I + ffᵀ. Let tⱼ = 1 + f₁² + … + fⱼ².
-    Then row j of M⁻¹ is
-
-        (−fⱼf₁, …, −fⱼfⱼ₋₁, tⱼ₋₁, 0, …)/√(tⱼtⱼ₋₁)
-
-    Unlike an update of U⁻¹, this cannot make a width negative.
-    """
-    dim = played.shape[-1]
-    identity = np.eye(dim)[None]
-    below_diagonal = np.tri(dim, k=-1)[None]
-    whitened = inner(whitener, played[:, None])
-
-    # In these arrays, axis 1 is j.
-    current = whitened[:, :, None]  # fⱼ
-    earlier = below_diagonal * whitened[:, None, :]  # f₁, …, fⱼ₋₁, 0, …
-    total_before = 1 + (earlier**2).sum(-1, keepdims=True)  # tⱼ₋₁
-    total = total_before + current**2  # tⱼ
-    rows = total_before * identity - current * earlier
-    inverse_factor = rows / jnp.sqrt(total_before * total)
-    return inner(inverse_factor[:, :, None], whitener.mT[:, None])
-
-
-def plan(
-    fit: Regressions,
-    features: Features,
-    limit: Callable[[Values], Values],
-    *,
-    bonus: Widths | None = None,
-    shift: StageVectors | None = None,
-) -> Plan:
-    """The best action at each stage and state, found from the last stage back.
-
-        w = U⁻¹Σφ(r + V(s′)) + Wᵀ·shift,   Q = φ·w + bonus,   V = limit(max Q)
-
-    Of tied actions the first is played.
-    """
-
-    def step(
-        next_values: Values, inputs: tuple[Regressions, Array | None, Array | None]
-    ) -> tuple[Values, Int[Array, " states"]]:
-        stage, stage_bonus, stage_shift = inputs
-        moment = stage.paid + inner(stage.arrivals, next_values)
-        whitened = inner(stage.whitener, moment)
-        if stage_shift is not None:
-            whitened += stage_shift
-        weights = inner(stage.whitener.T, whitened)
-        q_values = inner(features, weights)
-        if stage_bonus is not None:
-            q_values += stage_bonus
-        values = q_values.max(-1)
-        return limit(values), _first_best(q_values, values)
-
-    final_values = jnp.zeros(len(features))
-    _, actions = over_stages(step, final_values, (fit, bonus, shift), reverse=True)
-    return actions
-
-
-def _first_best(q_values: Float[Array, "states actions"], best: Values) -> Int[Array, " states"]:
-    """In each state, the first action whose value is the best but for rounding."""
-    least = best - _TIE * jnp.abs(best)
-    tied = q_values >= least[:, None]
-    actions = np.arange(q_values.shape[-1])
-    return jnp.where(tied, actions[None], actions[-1]).min(-1)
+    return jnp.arange(past.problem.stages, 0, -1, dtype=float)

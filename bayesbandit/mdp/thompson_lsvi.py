@@ -1,37 +1,31 @@
 """Posterior-sampling value iteration: exploring by a random draw of each stage's weights."""
 
-from typing import ClassVar, NamedTuple
-
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
 from bayesbandit.core import checks
-from bayesbandit.core.component import Component
-from bayesbandit.core.protocols import Info, Scalar
+from bayesbandit.core.protocols import Info
 from bayesbandit.mdp import lsvi
-from bayesbandit.mdp.protocol import Episode, EpisodicProblem, Features, Plan
+from bayesbandit.mdp.drawing import Drawing, State
+from bayesbandit.mdp.protocol import Plan, Values
+from bayesbandit.mdp.stages import Stage
 
 
-class State(NamedTuple):
-    """The regressions, and R: the largest size of a reward so far, or 1 if that is more."""
-
-    fit: lsvi.Regressions
-    reward_size: Scalar
-
-
-class ThompsonLSVI(Component):
+class ThompsonLSVI(Drawing):
     """Before each episode draw every stage's weights, and play the actions that are best for them.
 
-    At each of the H stages, from the last back, with U = I + Σφφᵀ:
+    At each of the H stages, from the last back, with U = ridge + Σφφᵀ:
 
-        w ~ N(U⁻¹Σφ(r + V(s′)), σ²U⁻¹),   Q = φ·w,   V = max Q, held within ±RH
+        w ~ N(U⁻¹Σφ(r + V(s′)), σ²U⁻¹),   Q = φ·w,   V = max Q, held within ±2RH
 
-    That is w's posterior under the prior N(0, σ²I) and noise σ. R is the largest size of a reward
-    so far, and at least 1.
+    That is w's posterior under the prior N(0, σ²/ridge) and noise σ. R is the largest |reward| so
+    far. If σ is given, V is held as `DSLSVI` holds it.
 
     Args:
         scale: σ. Left out, R·√m/2 with m stages to go.
+        ridge: Left out, it is 1 if `scale` is given, and otherwise a weak one that follows the
+            size of each feature.
 
     References:
         It is a form of the randomised LSVI of Osband, Van Roy and Wen (2016), "Generalization and
@@ -45,37 +39,27 @@ class ThompsonLSVI(Component):
         True
     """
 
-    episodic: ClassVar[bool] = True
-
     scale: float | None
+    ridge: float | None
 
-    def __init__(self, *, scale: float | None = None) -> None:
+    def __init__(self, *, scale: float | None = None, ridge: float | None = None) -> None:
         self.scale = checks.optional_number("scale", scale, least=0, most=checks.LARGEST)
+        self.ridge = checks.optional_number("ridge", ridge, above=0)
 
-    def init(self, problem: EpisodicProblem, key: PRNGKeyArray) -> State:
-        return State(fit=lsvi.init(problem), reward_size=jnp.ones(()))
-
-    def noise(self, problem: EpisodicProblem, key: PRNGKeyArray) -> lsvi.StageVectors:
+    def choose(self, state: State, key: PRNGKeyArray) -> tuple[State, Plan, Info]:
+        past, left = state.past, lsvi.stages_left(state.past)
+        ridge = past.ridge(1.0 if self.ridge is None and self.scale is not None else self.ridge)
+        scales = (
+            past.unit * jnp.sqrt(left) / 2
+            if self.scale is None
+            else jnp.full_like(left, self.scale)
+        )
         # Single precision is ample for exploring, and quicker to draw.
-        return jax.random.normal(key, (problem.stages, problem.dim), jnp.float32).astype(float)
+        normals = jax.random.normal(key, (len(left), *past.weights_shape), jnp.float32)
 
-    def choose(
-        self, state: State, features: Features, noise: lsvi.StageVectors
-    ) -> tuple[State, Plan]:
-        largest_value = state.reward_size * state.fit.stages
+        def step(stage: Stage, later: Values, own: tuple[Array, Array]) -> tuple[Plan, None]:
+            scale, z = own
+            return lsvi.plan_of(past, stage.moved(stage.fit(later, ridge), scale * z)), None
 
-        def clipped(values: lsvi.Values) -> lsvi.Values:
-            return jnp.clip(values, -largest_value, largest_value)
-
-        return state, lsvi.plan(state.fit, features, clipped, shift=self._scale(state) * noise)
-
-    def update(self, state: State, features: Features, episode: Episode) -> tuple[State, Info]:
-        fit = lsvi.add(state.fit, features, episode)
-        reward_size = jnp.maximum(state.reward_size, jnp.abs(episode.rewards).max())
-        return State(fit, reward_size), {"kept": jnp.array(True)}
-
-    def _scale(self, state: State) -> Array | float:
-        if self.scale is not None:
-            return self.scale
-        stages_left = lsvi.stages_left(state.fit)[:, None]
-        return state.reward_size * stages_left**0.5 / 2
+        plan, _ = lsvi.backwards(past, step, (scales, normals), past.cap(self.scale is not None))
+        return state, plan, {}

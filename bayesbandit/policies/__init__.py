@@ -1,6 +1,8 @@
 """One file an algorithm, each with pure `init`, `choose` and `update`."""
 
 from bayesbandit.mdp.dslsvi import DSLSVI
+from bayesbandit.mdp.fglsvi import FGLSVI
+from bayesbandit.mdp.psrl import PSRL
 from bayesbandit.mdp.thompson_lsvi import ThompsonLSVI
 from bayesbandit.policies.beta_ts import BetaTS
 from bayesbandit.policies.discounted import DiscountedLinUCB
@@ -21,8 +23,10 @@ from bayesbandit.policies.windowed import SlidingWindowLinUCB
 __all__ = [
     "DSLSVI",
     "DSOFUL",
+    "FGLSVI",
     "FGTS",
     "LSW",
+    "PSRL",
     "UCB",
     "BetaTS",
     "DiscountedLinUCB",

@@ -10,6 +10,7 @@ from bayesbandit.core.frozen import ByArm, Frozen
 from bayesbandit.core.observations import Correction, Weight
 from bayesbandit.core.policy import BasePolicy
 from bayesbandit.core.protocols import Arm, Info, Offer, Problem, Scalar, Scores
+from bayesbandit.mdp.uniform import RandomActions
 
 
 class Uniform(BasePolicy):
@@ -40,6 +41,10 @@ class Uniform(BasePolicy):
 
     def corrected(self, state: None, correction: Correction) -> None:
         return None
+
+    def in_episodes(self) -> RandomActions:
+        """Its form for MDPs."""
+        return RandomActions()
 
     def frozen(self, state: None, problem: Problem, draws: int, key: PRNGKeyArray) -> Frozen:
         return ByArm(np.zeros((1, 1)))

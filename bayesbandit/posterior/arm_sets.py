@@ -142,6 +142,30 @@ class ArmSets(NamedTuple):
             key=key,
         )
 
+    @classmethod
+    def holding(
+        cls,
+        features: Float[Array, "sets arms dim"],
+        weights: Array,
+        rounds: Array,
+        key: PRNGKeyArray,
+    ) -> Self:
+        """A store of just these sets, for reading. The heaviest counts as the latest."""
+        count, arms, dim = features.shape
+        sets = cls.empty(Problem(arms=arms, dim=dim), count, key)
+        unused = (0, sets.slots.mask.shape[1] - count)
+        by_slot = jnp.pad(features.T.astype(jnp.float32), ((0, 0), (0, 0), unused))
+        return sets._replace(
+            slots=sets.slots._replace(
+                segments=tuple(jnp.split(by_slot, len(sets.slots.segments), -1))
+            ),
+            weights=weights,
+            filled=jnp.asarray(count, int),
+            varied=jnp.count_nonzero(weights) > 1,
+            rounds=rounds,
+            latest=sets.latest._replace(features=features[weights.argmax()]),
+        )
+
     @property
     def arms(self) -> int:
         return self.latest.mask.size

@@ -1,22 +1,35 @@
 """One run of one policy in an MDP, where a round is an episode."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from bayesbandit.core import compiled
-from bayesbandit.core.blocks import padded_blocks
-from bayesbandit.core.keys import Purpose
+from bayesbandit.core import compiled, steps
+from bayesbandit.core.blocks import padded_blocks, take
+from bayesbandit.core.checks import InputError
+from bayesbandit.core.keys import Purpose, round_keys
 from bayesbandit.core.lengths import sizes_of_run
-from bayesbandit.core.policy import BasePolicy
-from bayesbandit.core.protocols import Environment, Info, Problem
+from bayesbandit.core.policy import BasePolicy, as_policy, own_policy
+from bayesbandit.core.protocols import Environment, Info
 from bayesbandit.core.recording import record_rounds
+from bayesbandit.mdp.as_rounds import AsRounds, PlayedEpisode
 from bayesbandit.mdp.finite_mdp import FiniteMDP
-from bayesbandit.mdp.protocol import EpisodeNoise, Plan, is_episodic
+from bayesbandit.mdp.protocol import (
+    Actions,
+    Episode,
+    EpisodeNoise,
+    as_episodic,
+    is_episodic,
+    refuse_episodic,
+)
 from bayesbandit.simulation import reports
+from bayesbandit.simulation.retrace import Script
 from bayesbandit.simulation.run import DrawnBlock, Run, Times, draw_block
 
 # The world draws a block at a time, so other limits would give a seed other episodes.
@@ -26,18 +39,17 @@ _WORLD_NUMBERS = 2  # that the world draws for a stage: a move and an error
 
 
 class Episodes(NamedTuple):
-    """The MDP, and for each episode of a block the world's randomness and the policy's."""
+    """The MDP, and the world's randomness for each episode of a block."""
 
     truth: FiniteMDP
-    world_noise: EpisodeNoise
-    policy_noise: Any
+    noise: EpisodeNoise
 
 
 class _Carry(NamedTuple):
-    """The policy's state, its last plan, and that plan's regret from each start state."""
+    """The policy's state, its last actions, and their regret from each start state."""
 
     state: Any
-    plan: Plan
+    actions: Actions
     regrets: Float[Array, " states"]
 
 
@@ -49,40 +61,39 @@ def play_episodes(
     times: Times,
     first: int,
     last: int,
+    with_steps: bool = False,
 ) -> tuple[Any, Info]:
-    """`play_block` for episodes. The block holds all randomness, so `key` and `times` go unused."""
+    """`play_block` for episodes. With `with_steps`, the records hold each "episode" too."""
     truth = block.truth
 
-    def play_episode(carry: _Carry, noise: tuple[EpisodeNoise, Any]) -> tuple[_Carry, Info]:
-        world_noise, policy_noise = noise
-        state, plan = policy.choose(carry.state, truth.features, policy_noise)
+    def play_episode(carry: _Carry, own: tuple[EpisodeNoise, PRNGKeyArray]) -> tuple[_Carry, Info]:
+        noise, key = own
+        state, plan, of_choice = policy.choose(carry.state, key)
+        actions = plan.actions
         # Plans soon settle, and judging one reads a row of transitions for every stage and state.
-        is_new = (plan != carry.plan).any()
-        regrets = jax.lax.cond(is_new, lambda: truth.regrets(plan), lambda: carry.regrets)
-        episode = truth.play(plan, world_noise)
-        state, info = policy.update(state, truth.features, episode)
+        is_new = (actions != carry.actions).any()
+        regrets = jax.lax.cond(is_new, lambda: truth.regrets(actions), lambda: carry.regrets)
+        episode = truth.play(actions, noise)
+        state, of_update = policy.update(state, episode)
         outcome = {
-            "regret": regrets[world_noise.start],
+            "regret": regrets[noise.start],
             "reward": episode.rewards.sum(),
-            "arm": episode.actions[0].astype(jnp.int32),
+            "arm": jnp.where(actions.min() < 0, -1, episode.actions[0]).astype(jnp.int32),
         }
-        return _Carry(state, plan, regrets), reports.with_outcome(info, outcome)
+        info = reports.with_outcome(of_choice | of_update, outcome)
+        return _Carry(state, actions, regrets), info | ({"episode": episode} if with_steps else {})
 
     stages, states, _ = truth.rewards.shape
-    no_plan = jnp.full((stages, states), -1, int)
-    start = _Carry(state, no_plan, jnp.zeros_like(truth.start))
-    noise = block.world_noise, block.policy_noise
-    end, records = record_rounds(play_episode, start, noise, first, last)
+    start = _Carry(state, jnp.full((stages, states), -1, int), jnp.zeros_like(truth.start))
+    inputs = block.noise, jax.vmap(partial(round_keys, key))(times).policy
+    end, records = record_rounds(
+        play_episode, start, inputs, first, last, failed=lambda info: info["arm"] < 0
+    )
     return end.state, records
 
 
-_play = compiled.jit(play_episodes, donate_argnames="state")
-_draw_world_noise = compiled.jit(draw_block)
-
-
-@compiled.jit
-def _draw_policy_noise(policy: Any, problem: Problem, key: PRNGKeyArray, times: Times) -> Any:
-    return jax.vmap(lambda time: policy.noise(problem, jax.random.fold_in(key, time)))(times)
+_play = compiled.jit(play_episodes, donate_argnames="state", static_argnames="with_steps")
+_draw_noise = compiled.jit(draw_block)
 
 
 class EpisodicRun(Run):
@@ -91,27 +102,66 @@ class EpisodicRun(Run):
     play_block = staticmethod(play_episodes)
     compiled_play_block = staticmethod(_play)
 
+    def start(self) -> Any:
+        # Play overwrites the state, so it must not share the world's arrays.
+        features = np.array(self.truth().features)
+        return steps.with_features(self.policy, super().start(), features)
+
     def blocks(self, until: int) -> Iterator[DrawnBlock]:
-        truth = self.truth()
-        world_key = self.key(Purpose.ROUNDS)
-        policy_key = self.key(Purpose.CHOOSE)
-        # The world's own problem lacks the run's length, so one compilation serves all lengths.
-        problem = self.env.problem
-        length = _block_length(stages=len(truth.rewards), dim=problem.dim)
+        truth, key = self.truth(), self.key(Purpose.ROUNDS)
+        numbers = len(truth.rewards) * (self.problem.dim + _WORLD_NUMBERS)
+        length = max(1, min(_LONGEST_BLOCK, _BLOCK_NUMBERS // numbers))
         for times, size in padded_blocks(self.rounds, length, until):
-            world_noise = _draw_world_noise(self.env, truth, world_key, times)
-            policy_noise = _draw_policy_noise(self.policy, problem, policy_key, times)
-            yield DrawnBlock(times, size, Episodes(truth, world_noise, policy_noise))
+            yield DrawnBlock(times, size, Episodes(truth, _draw_noise(self.env, truth, key, times)))
+
+    def again(
+        self, arms: np.ndarray, rewards: np.ndarray
+    ) -> Iterator[tuple[Any, np.ndarray, Episode]]:
+        """Play the episodes again, since a result keeps only their first actions and returns.
+
+        Yields the state after each block, which the next overwrites, and its numbered episodes.
+        """
+        state, key = self.start(), self.key(Purpose.CHOOSE)
+        for times, size, block in self.blocks(len(arms)):
+            state, records = _play(self.policy, state, block, key, times, 0, size, with_steps=True)
+            records, own = take(jax.device_get(records), slice(size)), times[:size]
+            same = (records["arm"] == arms[own]) & np.isclose(
+                records["reward"], rewards[own], 1e-5, 0
+            )
+            if not same.all():
+                raise InputError(
+                    f"run {self.number} cannot be replayed as it was played: it goes another way "
+                    f"in episode {own[same.argmin()]}, as it may after a change of release, "
+                    "machine, policy or world. Play it again to see its draws"
+                )
+            yield state, own, records["episode"]
+
+    def scripts(self, arms: np.ndarray, rewards: np.ndarray) -> Iterator[Script]:
+        for _, numbers, episodes in self.again(arms, rewards):
+            always = np.ones(len(numbers), bool)
+            offers: Any = PlayedEpisode(episodes)
+            yield Script(offers, always, numbers, always, arms[numbers], rewards[numbers])
+
+    def as_rounds(self) -> tuple[Any, Callable[[], Any]]:
+        policy = AsRounds(own_policy(self.policy))
+        return policy, lambda: policy.around(self.start())
+
+    def replay(self, arms: np.ndarray, rewards: np.ndarray) -> Any:
+        states = deque((state for state, _, _ in self.again(arms, rewards)), maxlen=1)
+        return states.pop() if states else self.start()
 
 
-def _block_length(stages: int, dim: int) -> int:
-    """As many episodes as have a few megabytes of random numbers."""
-    numbers = stages * (dim + _WORLD_NUMBERS)
-    return max(1, min(_LONGEST_BLOCK, _BLOCK_NUMBERS // numbers))
+def policy_in(env: Environment, name: str, given: Any) -> BasePolicy:
+    """Check a policy, and that it plays worlds of this kind."""
+    what, world = f"policy {name!r}", type(env).__name__
+    policy = as_policy(what, given)
+    if is_episodic(env):
+        return as_policy(what, as_episodic(what, given, f"{world} is an MDP"))
+    refuse_episodic(given, f"{what}: the world {world}")
+    return policy
 
 
 def new_run(env: Environment, policy: BasePolicy, rounds: int, seed: int, number: int) -> Run:
     """A run of the kind that plays this world."""
     kind = EpisodicRun if is_episodic(env) else Run
-    problem = sizes_of_run(env.problem, rounds, policy)
-    return kind(env, policy, problem, rounds, seed, number)
+    return kind(env, policy, sizes_of_run(env.problem, rounds, policy), rounds, seed, number)

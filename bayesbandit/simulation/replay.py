@@ -2,7 +2,6 @@
 
 import dataclasses
 import warnings
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -10,7 +9,7 @@ import jax
 import numpy as np
 import xarray as xr
 
-from bayesbandit.analysis import divergence, posterior_data
+from bayesbandit.analysis import divergence, episodic_data, posterior_data
 from bayesbandit.analysis.divergence import Divergence
 from bayesbandit.analysis.play_diagnosis import PlayDiagnosis, Subject, judged
 from bayesbandit.core import checks, steps
@@ -23,11 +22,12 @@ from bayesbandit.core.keys import Purpose, key_for
 from bayesbandit.core.observations import Rows
 from bayesbandit.core.policy import as_policy, require
 from bayesbandit.core.protocols import Environment
+from bayesbandit.mdp.protocol import is_episodic
 from bayesbandit.simulation import datasets, threads
-from bayesbandit.simulation.episodes import new_run
+from bayesbandit.simulation.episodes import new_run, policy_in
 from bayesbandit.simulation.record import Record
 from bayesbandit.simulation.reference import evidence, require_enough
-from bayesbandit.simulation.retrace import Play, Script
+from bayesbandit.simulation.retrace import Play
 from bayesbandit.simulation.run import Run
 from bayesbandit.storage.result_file import EARLIER_RULES
 
@@ -64,6 +64,8 @@ def posterior(
     arms, rewards = _arms(played), played["reward"].values
     past = posterior_data.Past(arms, rewards, until, partial(_rows, run, arms, rewards), described)
     state = run.replay(past.arms, past.rewards)
+    if is_episodic(run.env):
+        return episodic_data.sample(run.policy, state, request, key, described)
     if EARLIER_RULES in result.data.attrs and not _plays_alike(run, past.arms):
         warnings.warn(
             f"an earlier release played run {run.number} of {name!r}, and this one makes other "
@@ -142,11 +144,13 @@ def _with_samplers(result: Record) -> tuple[list[str], list[str]]:
     names = [name for name, each in policies.items() if each is None or _shows_draws(each)]
     others = ", ".join(repr(name) for name in policies if name not in names)
     if not names:
-        raise InputError(f"there is no sampler to check in {others}; FGTS has one")
+        raise InputError(f"there is no sampler to check in {others}; FGTS and FGLSVI have one")
     return names, [f"Not checked, for want of a sampler: {others}."] if others else []
 
 
 def _shows_draws(policy: Any) -> bool:
+    if is_episodic(policy):
+        return hasattr(policy, "reference_sampler")
     return as_policy("policy", policy).can("last_draw")
 
 
@@ -159,25 +163,19 @@ def _divergence(result: Record, name: str, number: int) -> Divergence | None:
 
 def _play(result: Record, name: str, number: int) -> Play:
     run = _recorded_run(_in_world_of(result, name), name, number)
-    require(run.policy, "last_draw")
-    policy = result.feedback.imposed_on(run.policy)
-    run = dataclasses.replace(run, policy=policy)
+    if not _shows_draws(result.policies[name]):
+        require(run.policy, "last_draw")
+    run = dataclasses.replace(run, policy=result.feedback.imposed_on(run.policy))
     ended = _divergence(result, name, run.number)
     rounds = run.rounds if ended is None else ended.round
     records = result.data.sel(policy=name, run=run.number).isel(round=slice(rounds))
     recorded = {str(key): each.values for key, each in records.items() if each.dims == ("round",)}
     recorded["arm"] = _arms(records)
 
-    def scripts() -> Iterator[Script]:
-        for block, arms, rewards in run.recorded(recorded["arm"], recorded["reward"]):
-            always = np.ones(len(arms), bool)
-            offers = jax.device_get(block.rounds.offers)
-            script = Script(offers, always, block.times, always, arms, rewards)
-            yield take(script, slice(block.size))
-
-    title = f"run {run.number} of {name!r}"
-    key = run.key(Purpose.CHOOSE)
-    return Play(title, policy, run.problem, run.start, key, scripts, np.arange(rounds), recorded)
+    policy, start = run.as_rounds()
+    scripts = partial(run.scripts, recorded["arm"], recorded["reward"])
+    title, key = f"run {run.number} of {name!r}", run.key(Purpose.CHOOSE)
+    return Play(title, policy, run.problem, start, key, scripts, np.arange(rounds), recorded)
 
 
 def truth(result: Record, number: int) -> xr.Dataset:
@@ -210,8 +208,7 @@ def _recorded_run(result: Record, name: str, number: int) -> Run:
             f"{name!r} is your own and was not saved; "
             f"pass policies={{{name!r}: ...}} to load_result"
         )
-    player = as_policy(f"policy {name!r}", policy)
-    return new_run(env, player, result.rounds, _seed(result), number)
+    return new_run(env, policy_in(env, name, policy), result.rounds, _seed(result), number)
 
 
 def _require_one_point(result: Record) -> None:

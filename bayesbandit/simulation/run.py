@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Int, PRNGKeyArray
 
 from bayesbandit.core import compiled, steps
-from bayesbandit.core.blocks import block_length, padded_blocks
+from bayesbandit.core.blocks import block_length, padded_blocks, take
 from bayesbandit.core.checks import InputError
 from bayesbandit.core.keys import Purpose, RoundKeys, key_for, round_keys
 from bayesbandit.core.lengths import capacity_for
@@ -28,6 +28,7 @@ from bayesbandit.core.protocols import (
 )
 from bayesbandit.core.recording import record_rounds
 from bayesbandit.simulation import reports
+from bayesbandit.simulation.retrace import Script
 
 Records = dict[str, np.ndarray]
 """What rounds reported, by name. The round is the first axis."""
@@ -260,6 +261,19 @@ class Run:
                     "env does not pay the recorded rewards, so it is not the world of this result"
                 )
             yield RecordedBlock(block, played, paid)
+
+    def scripts(self, arms: np.ndarray, rewards: np.ndarray) -> Iterator[Script]:
+        """These recorded rounds, for going through them again."""
+        for block, played, paid in self.recorded(arms, rewards):
+            always = np.ones(len(played), bool)
+            script = Script(
+                jax.device_get(block.rounds.offers), always, block.times, always, played, paid
+            )
+            yield take(script, slice(block.size))
+
+    def as_rounds(self) -> tuple[Any, Callable[[], Any]]:
+        """The policy that follows `scripts`, and what gives its first state."""
+        return self.policy, self.start
 
     def replay(self, arms: np.ndarray, rewards: np.ndarray) -> Any:
         """The policy's state after learning from these recorded rounds."""

@@ -13,7 +13,8 @@ from bayesbandit.core import compiled
 from bayesbandit.core.checks import InputError
 from bayesbandit.core.policy import as_policy
 from bayesbandit.core.protocols import Environment, follows
-from bayesbandit.policies import FGTS
+from bayesbandit.mdp.protocol import is_episodic
+from bayesbandit.policies import FGLSVI, FGTS
 from bayesbandit.samplers.from_blackjax import Blackjax, is_from_blackjax
 from bayesbandit.simulation import replay
 from bayesbandit.simulation.reference import require_enough
@@ -80,7 +81,8 @@ def compare_samplers(
         samplers: What `FGTS` takes as `sampler=`, in a list or by name.
         draws: For an agent, the draws to keep from each chain; 2,000 if left out.
         chains: For an agent, the number of chains; 4 if left out.
-        policy: For a world, the policy whose sampler is swapped; `bb.FGTS()` if left out.
+        policy: For a world, the policy whose sampler is swapped; `bb.FGTS()` if left out, or in
+            an MDP `bb.FGLSVI()`.
         rounds: For a world, as in `simulate`.
         runs: For a world, as in `simulate`; 4 if left out.
         seed: For a world, as in `simulate`; 0 if left out.
@@ -113,7 +115,8 @@ def compare_samplers(
             "draws and chains are for an agent's posterior; in a world, give chains to a sampler, "
             "as in bb.samplers.MALA(chains=8)"
         )
-    policy = as_policy("policy", FGTS() if policy is None else policy)
+    by_default = FGLSVI() if is_episodic(agent) else FGTS()
+    policy = as_policy("policy", by_default if policy is None else policy)
     policies = {name: policy.with_sampler(sampler) for name, sampler in _by_name(samplers).items()}
     runs, seed = 4 if runs is None else runs, 0 if seed is None else seed
     return _in_play(Setup(agent, policies, rounds), runs, seed)

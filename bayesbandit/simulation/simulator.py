@@ -20,12 +20,10 @@ from bayesbandit.analysis import divergence
 from bayesbandit.core import checks, compiled, memory, steps
 from bayesbandit.core.checks import InputError, SamplerError
 from bayesbandit.core.component import conforming
-from bayesbandit.core.policy import as_policy
 from bayesbandit.core.protocols import Environment, Policy, Problem
 from bayesbandit.linear import outliers
-from bayesbandit.mdp.protocol import require_match
 from bayesbandit.simulation import accelerator, datasets, reports, threads
-from bayesbandit.simulation.episodes import new_run
+from bayesbandit.simulation.episodes import new_run, policy_in
 from bayesbandit.simulation.feedback import AT_ONCE, Feedback
 from bayesbandit.simulation.result import Result, gathered, side_by_side
 from bayesbandit.simulation.run import Records, Reported, Run
@@ -175,8 +173,7 @@ def _warn_of_outliers(result: Result) -> None:
 def first_run(setup: Setup, name: str, seed: int, feedback: Feedback = AT_ONCE) -> Run:
     """Run 0 of one policy, once all is checked."""
     env = conforming("env", setup.env, Environment, "bb.envs.MultiArmed([0.4, 0.6])")
-    policy = as_policy(f"policy {name!r}", setup.policies[name])
-    require_match(setup.env, name, setup.policies[name])
+    policy = policy_in(env, name, setup.policies[name])
     if env.problem.ball and not policy.traits.plays_ball:
         raise InputError(
             f"policy {name!r} needs a list of arms, and this world's are the whole unit ball. "

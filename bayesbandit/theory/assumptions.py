@@ -152,7 +152,9 @@ def selection(world: WorldSummary, policy: DSOFUL) -> Iterator[str]:
 
 def mdp(world: WorldSummary, policy: Any) -> Iterator[str]:
     """Theorem 7.4 of the gap paper. It gives only orders, so no run can be shown to meet it."""
-    order = rates.mdp_misspecification(dim=world.dim, stages=world.env.stages, gap=world.gap or 0)
+    order = rates.mdp_misspecification(
+        dim=world.dim, stages=world.env.problem.stages, gap=world.gap or 0
+    )
     if world.misspecification > order:
         yield f"ζ = {world.misspecification:.3g} is above the order allowed, {order:.3g}"
     yield "Γ and β cannot be checked, as the theorem gives only their orders"

@@ -154,7 +154,7 @@ def upper_rate(world: WorldSummary, policy: Any, *, logarithm: bool = True) -> R
 def _mdp_rate(world: WorldSummary, policy: Any, logarithm: bool) -> Rate | None:
     if type(policy) is not DSLSVI or world.gap is None:
         return None
-    stages = world.env.stages
+    stages = world.env.problem.stages
     values = rates.mdp_upper(
         dim=world.dim, stages=stages, rounds=world.played, gap=world.gap, logarithm=logarithm
     )
@@ -181,7 +181,11 @@ def _forgetting_rate(world: WorldSummary) -> Rate:
 
 
 def _lsvi_bound(world: WorldSummary) -> Bound:
-    sizes: dict[str, Any] = {"dim": world.dim, "stages": world.env.stages, "rounds": world.played}
+    sizes: dict[str, Any] = {
+        "dim": world.dim,
+        "stages": world.env.problem.stages,
+        "rounds": world.played,
+    }
     values = rates.lsvi_upper(**sizes, misspecification=world.misspecification)
     broken = ["β cannot be checked, as the theorem gives only its order"]
     return Bound("√(d³H⁴K) + ζdH²K", "rate", "upper", values, broken)

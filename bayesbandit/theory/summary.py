@@ -13,6 +13,7 @@ from bayesbandit.core.checks import InputError
 from bayesbandit.envs import (
     Arrays,
     Ball,
+    DeepSea,
     Drifting,
     DriftingBall,
     FixedArms,
@@ -23,7 +24,9 @@ from bayesbandit.envs import (
     LinearMDP,
     MeanShift,
     MultiArmed,
+    NChain,
     Pool,
+    RiverSwim,
     Switching,
     SwitchingBall,
     Table,
@@ -46,6 +49,9 @@ _SETTING_OF: dict[type, str] = {
     Lifelong: "lifelong",
     LifelongBall: "lifelong",
     LinearMDP: "mdp",
+    DeepSea: "mdp",
+    NChain: "mdp",
+    RiverSwim: "mdp",
 }
 _HOW_THETA_VARIES = "switches (0 if θ never changes) or path_length or rank"
 _BERNOULLI_NOISE = 0.5  # by Hoeffding's lemma, a reward from 0 to 1 is 1/2-sub-Gaussian
@@ -138,8 +144,6 @@ class WorldSummary:
     @property
     def dim(self) -> int:
         """The length of θ. Named arms are one linear bandit with a block of θ each."""
-        if self.kind is LinearMDP:
-            return self.env.dim
         return math.prod(self.env.problem.theta_shape)
 
     @cached_property
@@ -169,7 +173,7 @@ class WorldSummary:
     @cached_property
     def misspecification(self) -> float:
         """ζ, as the world states it, or else as measured."""
-        if self.kind in (MultiArmed, MeanShift):
+        if self.kind in (MultiArmed, MeanShift, DeepSea, NChain, RiverSwim):
             return 0.0
         if self.kind is Arrays:
             return self._largest_residual()
@@ -215,7 +219,7 @@ class WorldSummary:
             return self.env.gap
         if self.kind is FixedArms and self.env.asked_gap is not None:
             return self.env.asked_gap
-        if self.kind is LinearMDP:
+        if _SETTING_OF.get(self.kind) == "mdp":
             gaps = np.array([float(truth["gap"]) for truth in self._truths])
         elif self._means is not None:
             gaps = np.ravel([means.max(-1, keepdims=True) - means for means in self._means])
@@ -231,9 +235,9 @@ class WorldSummary:
             return 1.0
         if self.kind is Pool:
             return float(np.ptp(self.env.rewards))
-        if self.kind is LinearMDP:
+        if _SETTING_OF.get(self.kind) == "mdp":
             a_step = max(float(np.ptp(truth["rewards"].values)) for truth in self._truths)
-            return self.env.stages * a_step
+            return self.env.problem.stages * a_step
         if self.lacking("mean_range"):
             return None
         if self._means is not None:
@@ -287,7 +291,7 @@ class WorldSummary:
     @cached_property
     def _truths(self) -> list[xr.Dataset]:
         """Each run's instance, or just one if a seed fixes it."""
-        is_fixed = self.kind in _SETTING_OF and self.env.seed is not None
+        is_fixed = self.kind in _SETTING_OF and getattr(self.env, "seed", 0) is not None
         runs = 1 if is_fixed else self.result.data.sizes["run"]
         return [self.result.truth(run=run) for run in range(runs)]
 

@@ -1,0 +1,1 @@
+"""An agent that plays the episodes of a user's own world, step by step."""
