@@ -63,3 +63,4 @@ nav:
       - measurements/minimax.md
       - measurements/speed.md
       - measurements/models.md
+      - measurements/mdps.md

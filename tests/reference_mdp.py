@@ -8,7 +8,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from bayesbandit.core.keys import Purpose, key_for
+from bayesbandit.core.keys import Purpose, key_for, round_keys
 
 
 class Episodes(NamedTuple):
@@ -19,18 +19,19 @@ class Episodes(NamedTuple):
     next_states: np.ndarray
 
 
-def randomness(env, policy, rounds, seed=0):
-    """The world's random numbers and the policy's, as run 0 of `simulate` draws them."""
+def randomness(env, rounds, seed=0):
+    """The world's random numbers and those of `ThompsonLSVI`, as run 0 of `simulate` draws them."""
     # Saved results are replayed with this length of a block, so it never changes.
-    length = max(1, min(4096, 2**19 // (env.stages * (env.dim + 2))))
+    stages, dim = env.problem.stages, env.problem.dim
+    length = max(1, min(4096, 2**19 // (stages * (dim + 2))))
 
     @jax.jit
     def draw_block(truth_key, world_key, policy_key, times):
         truth = env.init(truth_key, rounds)
         chance = env.block(truth, jax.random.fold_in(world_key, times[0]), times)
-        keys = jax.vmap(jax.random.fold_in, (None, 0))(policy_key, times)
-        noise = jax.vmap(lambda key: policy.noise(env.problem, key))(keys)
-        return chance, noise
+        keys = jax.vmap(round_keys, (None, 0))(policy_key, times).policy
+        noise = jax.vmap(lambda key: jax.random.normal(key, (stages, dim), np.float32))(keys)
+        return chance._replace(errors=getattr(env, "noise", 0) * chance.errors), noise
 
     with jax.enable_x64(True):
         purposes = (Purpose.TRUTH, Purpose.ROUNDS, Purpose.CHOOSE)
@@ -60,7 +61,7 @@ def dslsvi(truth, chance, threshold, radius):
 
     def values(episode, stage, weights, gram, past_rewards):
         q = features @ weights + radius * width(features, gram)
-        return q, np.minimum(q.max(1), stages)
+        return q, np.minimum(q.max(1), stages * np.abs(past_rewards).max(initial=1))
 
     def keeps(phis, grams):
         return max(map(width, phis, grams)) >= threshold
@@ -68,19 +69,47 @@ def dslsvi(truth, chance, threshold, radius):
     return _play(truth, chance, values, keeps)
 
 
-def thompson_lsvi(truth, chance, noise, scale=None):
+def thompson_lsvi(truth, chance, noise, scale):
     """The same regression with random weights in place of a bonus. It keeps every episode."""
     features = truth.features.values
     stages = truth.sizes["stage"]
 
     def values(episode, stage, weights, gram, past_rewards):
         size = np.abs(past_rewards).max(initial=1)
-        sigma = size * np.sqrt(stages - stage) / 2 if scale is None else scale
         shift = np.linalg.solve(np.linalg.cholesky(gram).T, noise[episode, stage])
-        q = features @ (weights + sigma * shift)
+        q = features @ (weights + scale * shift)
         return q, np.clip(q.max(1), -size * stages, size * stages)
 
     return _play(truth, chance, values, keeps=lambda phis, grams: True)
+
+
+def fglsvi(episodes, states, actions, rng, beta, feel_good, scale):
+    """One draw of Q on a table, from arrays (episodes, stages) of s, a, r and s′."""
+    stages = episodes[0].shape[1]
+    reach = 2 * stages * (np.abs(episodes[2]).max(initial=0) or 1)
+    q, value = np.zeros((stages, states, actions)), np.zeros(states)
+    for stage in reversed(range(stages)):
+        state, action, reward, next_state = (field[:, stage] for field in episodes)
+        visits, sums = np.zeros((2, states, actions))
+        np.add.at(visits, (state, action), 1)
+        np.add.at(sums, (state, action), reward + value[next_state])
+        variances = 1 / (2 * beta * visits + scale**-2)
+        means, tilts = 2 * beta * sums * variances, beta * feel_good * visits.sum(1)
+        for own in range(states):
+            q[stage, own] = _tilted_draw(means[own], variances[own], tilts[own], rng)
+        value = q[stage].max(1).clip(-reach, reach)
+    return q
+
+
+def _tilted_draw(means, variances, tilt, rng):
+    """From N(means, variances)·exp(tilt·max q), by keeping a tilted arm only where it is best."""
+    logs = tilt * means + tilt**2 * variances / 2
+    while True:
+        arm = np.argmax(logs + rng.gumbel(size=len(means)))
+        q = rng.normal(means, np.sqrt(variances))
+        q[arm] += tilt * variances[arm]
+        if q.argmax() == arm:
+            return q
 
 
 def _play(truth, chance, values, keeps):

@@ -133,14 +133,17 @@ class EpisodicAgent:
         """The action for this observation. The first choice of an episode makes its plan."""
         state = self._read("observation", observation)
         learner = self._learner or self._new_learner(state.shape[1])
-        if learner.landmarks is not None and not learner.landmarks.count:
+        if learner.landmarks is not None and not learner.landmarks.known:
             learner, _ = learner.meeting([state])  # which gives the features their units
         planned = self._planned or learner.planned()
         _, plan = planned
+        q: Any
         if self._function is None:
             q = plan.q[self.stage, state]
+        elif plan.weights is None:  # uniform play, for which one state is as good as another
+            q = plan.q[self.stage, 0]
         else:
-            q = plan.q[self.stage, 0] if plan.weights is None else plan.values_of(self.stage, state)
+            q = plan.values_of(self.stage, state)
         action = int(first_best(q))
         self._learner, self._planned, self._waiting = learner, planned, (state, action)
         return action
@@ -274,11 +277,11 @@ class EpisodicAgent:
 
     def _restore(self, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
         learner, landmarks = self._learner, None
-        if "landmarks.count" in arrays:
-            features, count, radius, units = (
+        if "landmarks.known" in arrays:
+            features, known, radius, units = (
                 arrays[f"landmarks.{name}"] for name in Landmarks._fields
             )
-            landmarks = Landmarks(features, int(count), float(radius), units)
+            landmarks = Landmarks(features, int(known), float(radius), units)
             learner = self._new_learner(len(units))
         if learner is not None:
             state = saved_states.from_arrays(learner.state, arrays)

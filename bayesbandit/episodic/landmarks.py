@@ -17,14 +17,14 @@ class Landmarks(NamedTuple):
     """No two lie within `radius` of each other, by features that are divided by their `units`.
 
     Attributes:
-        features: (capacity, actions, dim), with zeros after the first `count`.
-        count: How many there are.
+        features: (capacity, actions, dim), with zeros after the first `known`.
+        known: How many there are.
         radius: A state this near to a landmark becomes no new one. It is 0 until they are full.
         units: Each feature's typical size, as of the last merger.
     """
 
     features: np.ndarray
-    count: int
+    known: int
     radius: float
     units: np.ndarray
 
@@ -35,9 +35,9 @@ class Landmarks(NamedTuple):
     def including(self, states: np.ndarray) -> tuple["Landmarks", np.ndarray, np.ndarray]:
         """The landmarks with these states, and the numbers of the old ones and of the states."""
         capacity = len(self.features)
-        points = np.concatenate([self.features[: self.count], states])
+        points = np.concatenate([self.features[: self.known], states])
         radius, units = self.radius, self.units
-        kept, numbers = _net(_flat(points, units), self.count, radius)
+        kept, numbers = _net(_flat(points, units), self.known, radius)
         if len(kept) > capacity:
             sizes = np.sqrt((points**2).sum((0, 1)) / np.count_nonzero(points, (0, 1)).clip(1))
             units = np.where(sizes > 0, sizes, 1)
@@ -49,8 +49,8 @@ class Landmarks(NamedTuple):
                 kept, numbers = _net(flat, 0, radius)
         features = np.zeros_like(self.features)
         features[: len(kept)] = points[kept]
-        of_old = np.pad(numbers[: self.count], (0, capacity - self.count))
-        return Landmarks(features, len(kept), float(radius), units), of_old, numbers[self.count :]
+        of_old = np.pad(numbers[: self.known], (0, capacity - self.known))
+        return Landmarks(features, len(kept), float(radius), units), of_old, numbers[self.known :]
 
 
 def _flat(points: np.ndarray, units: np.ndarray) -> np.ndarray:

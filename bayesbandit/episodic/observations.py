@@ -22,7 +22,7 @@ def features_of(
     function: FeatureFunction, observation: Any, actions: int, dim: int | None
 ) -> np.ndarray:
     """(actions, dim). For a lone vector, each action gets weights of its own."""
-    values = checks.array(
+    values: np.ndarray = checks.array(
         "what features= gives", function(observation), ("dim",), ("actions", "dim")
     )
     if values.ndim == 1:

@@ -93,5 +93,7 @@ def _moves(states: int) -> list[np.ndarray]:
 def _chain(transitions: np.ndarray, near: float, start: np.ndarray, stages: int) -> FiniteMDP:
     rewards = np.zeros(transitions.shape[:2])
     rewards[0, 0], rewards[-1, 1] = near, 1
-    arrays = map(jnp.asarray, (np.ones_like(rewards), transitions, rewards, start))
-    return finite_mdp.solve(*arrays, stages=stages)  # type: ignore[misc]
+    features = jnp.ones(rewards.shape)
+    return finite_mdp.solve(
+        features, jnp.asarray(transitions), jnp.asarray(rewards), jnp.asarray(start), stages
+    )

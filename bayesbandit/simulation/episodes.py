@@ -81,7 +81,8 @@ def play_episodes(
             "arm": jnp.where(actions.min() < 0, -1, episode.actions[0]).astype(jnp.int32),
         }
         info = reports.with_outcome(of_choice | of_update, outcome)
-        return _Carry(state, actions, regrets), info | ({"episode": episode} if with_steps else {})
+        own_steps: dict[str, Any] = {"episode": episode} if with_steps else {}
+        return _Carry(state, actions, regrets), info | own_steps
 
     stages, states, _ = truth.rewards.shape
     start = _Carry(state, jnp.full((stages, states), -1, int), jnp.zeros_like(truth.start))

@@ -22,6 +22,7 @@ from bayesbandit.core.checks import InputError, SamplerError
 from bayesbandit.core.component import conforming
 from bayesbandit.core.protocols import Environment, Policy, Problem
 from bayesbandit.linear import outliers
+from bayesbandit.mdp.protocol import is_episodic
 from bayesbandit.simulation import accelerator, datasets, reports, threads
 from bayesbandit.simulation.episodes import new_run, policy_in
 from bayesbandit.simulation.feedback import AT_ONCE, Feedback
@@ -106,7 +107,8 @@ def simulate(
         base, sweep, runs=runs, seed=seed, progress=progress, keep_going=is_sweep, feedback=feedback
     )
     warn_of_divergence({"": result}, stacklevel=4)
-    _warn_of_outliers(result)
+    if not is_episodic(env):  # in an MDP a rare large return is what a policy seeks
+        _warn_of_outliers(result)
     return result
 
 

@@ -23,6 +23,7 @@ ITEMS = pd.DataFrame(np.eye(4), columns=list("wxyz"))
 EXAMPLES = {
     "Arrays": envs.Arrays(np.eye(3), [0.1, 0.5, 0.2], noise=0.3),
     "Ball": envs.Ball(dim=3, norm=0.5),
+    "DeepSea": envs.DeepSea(size=3, noisy=True),
     "DriftingBall": envs.DriftingBall(dim=3, path_length=4, noise=None),
     "LifelongBall": envs.LifelongBall(dim=3, tasks=4, rank=2, seed=0),
     "MeanShift": envs.MeanShift(dim=6),
@@ -35,8 +36,10 @@ EXAMPLES = {
     "LinearMDP": envs.LinearMDP(states=3, actions=2, stages=2, dim=2, misspecification=0.1),
     "Logistic": envs.Logistic(dim=4, arms=3),
     "MultiArmed": envs.MultiArmed([0.1, 0.5]),
+    "NChain": envs.NChain(states=3),
     "Pool": envs.Pool(np.eye(6), np.arange(6), arms=2, noise=0.3, task=list("aabbbb")),
     "RandomArms": envs.RandomArms(arms=3),
+    "RiverSwim": envs.RiverSwim(states=3, stages=4),
     "Shop": envs.Shop(offers=3, clicks=[0.1, 0.4], prices=[40, 200]),
     "Switching": envs.Switching(**SIZES, switches=3),
     "Table": envs.Table(ROWS, "y"),
@@ -44,7 +47,8 @@ EXAMPLES = {
     "Wheel": envs.Wheel(delta=0.7, large=3, noise=0.3),
 }
 # Those with a list of arms. The others are in test_ball.py and test_mdp.py.
-BANDITS = sorted(name for name in envs.__all__ if not name.endswith(("Ball", "MDP")))
+MDPS = {"DeepSea", "LinearMDP", "NChain", "RiverSwim"}
+BANDITS = sorted(name for name in set(envs.__all__) - MDPS if not name.endswith("Ball"))
 
 # The options that those leave out.
 VARIANTS = {

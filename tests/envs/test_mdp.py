@@ -21,7 +21,7 @@ OWN = {
 
 
 def truth_of(env, seed=0):
-    return jax.jit(bb.envs.LinearMDP.init, static_argnums=2)(env, jax.random.key(seed), 1)
+    return jax.jit(type(env).init, static_argnums=2)(env, jax.random.key(seed), 1)
 
 
 def by_paths(plan, stage, state):
@@ -113,3 +113,13 @@ def test_bad_arrays(change, message):
 def test_an_mdp_too_large_for_memory_is_refused():
     with pytest.raises(bb.InputError, match="lower states"):
         bb.envs.LinearMDP(states=10**7, actions=4, stages=2, dim=3)
+
+
+def test_noisy_deep_sea_has_bsuites_rules(x64):
+    size = 4
+    truth = jax.device_get(truth_of(bb.envs.DeepSea(size=size, noisy=True)))
+    goes_right = truth.rewards != 0
+    assert (goes_right.sum(-1) == 1).all()
+    np.testing.assert_allclose(truth.transitions[0, 0][goes_right[0, 0]], [[0.25, 0.75, 0, 0]])
+    np.testing.assert_allclose(truth.rewards[-1].sum(-1), np.eye(size)[-1] - 0.01 / size)
+    assert np.argwhere(truth.noises.any(-1)).tolist() == [[3, 0], [3, 3]]

@@ -1,4 +1,4 @@
-"""The policies for MDPs."""
+"""`DSLSVI` and `ThompsonLSVI`, and what MDPs refuse."""
 
 import numpy as np
 import pytest
@@ -51,12 +51,13 @@ def test_the_same_choices_as_the_pseudocode(env):
         name: bb.DSLSVI(threshold=threshold, radius=radius)
         for name, (threshold, radius) in settings.items()
     }
-    result = bb.simulate(env, policies | {"thompson": bb.ThompsonLSVI()}, rounds=ROUNDS, seed=3)
+    policies["thompson"] = bb.ThompsonLSVI(scale=0.5)
+    result = bb.simulate(env, policies, rounds=ROUNDS, seed=3)
     truth = result.truth()
-    world_noise, policy_noise = reference.randomness(env, bb.ThompsonLSVI(), ROUNDS, seed=3)
+    world_noise, policy_noise = reference.randomness(env, ROUNDS, seed=3)
     for name, (threshold, radius) in settings.items():
         assert_same(result, name, reference.dslsvi(truth, world_noise, threshold, radius))
-    assert_same(result, "thompson", reference.thompson_lsvi(truth, world_noise, policy_noise))
+    assert_same(result, "thompson", reference.thompson_lsvi(truth, world_noise, policy_noise, 0.5))
     assert result.data.kept.sel(policy="all").all()
     assert 0.05 < result.data.kept.sel(policy="some").mean() < 0.95
 
@@ -72,9 +73,9 @@ def test_a_new_setting_is_not_compiled():
     traces = []
 
     class Counted(bb.DSLSVI):
-        def choose(self, state, features, noise):
+        def choose(self, state, key):
             traces.append(self)
-            return super().choose(state, features, noise)
+            return super().choose(state, key)
 
     bb.simulate(PAPER, Counted(threshold=0, radius=1), rounds=ROUNDS)
     assert traces

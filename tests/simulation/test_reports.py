@@ -84,20 +84,9 @@ def test_arrays_in_a_sweep(tmp_path):
     xr.testing.assert_identical(bb.load_result(tmp_path / "result.nc").data, result.data)
 
 
-class Planner:
-    episodic = True
-
-    def init(self, problem, key):
-        return 0
-
-    def noise(self, problem, key):
-        return 0
-
-    def choose(self, episodes, features, noise):
-        return episodes, jnp.zeros((2, 3), int)
-
-    def update(self, episodes, features, episode):
-        return episodes + 1, {"by_stage": episode.rewards}
+class Planner(bb.ThompsonLSVI):
+    def update(self, state, episode):
+        return state, {"by_stage": episode.rewards}
 
 
 def test_a_policy_for_mdps_reports_arrays():
