@@ -29,7 +29,7 @@ def plot_q(q: xr.DataArray, constants: xr.Dataset) -> "Figure":
         for action, colour in enumerate(colours):
             own = {"stage": stage, "action": action}
             places = q["state"].values + _WIDTH * ((action + 0.5) / len(colours) - 0.5)
-            label = f"Action {action}: median and 90%"
+            label = f"Action {action}: median and 90% of draws"
             _draw_action(
                 ax, places, q.isel(own), constants.isel(own, missing_dims="ignore"), colour, label
             )

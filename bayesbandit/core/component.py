@@ -108,7 +108,7 @@ def _brief(value: Any) -> str:
 def conforming(name: str, value: Any, protocol: type, example: str) -> Any:
     """`value`, if it follows the protocol, as a pytree that can cross `jax.jit`."""
     if isinstance(value, type):
-        raise InputError(f"{name} is the class {value.__name__}; call it, as in {example}")
+        raise InputError(f"{name} is the class {value.__name__}; call it, as in {value.__name__}()")
     if not follows(value, protocol):
         raise InputError(
             f"{name} must follow bb.{protocol.__name__}, as {example} does; got {value!r:.80}"

@@ -165,7 +165,8 @@ def reading(path: Any, kind: str) -> Iterator[None]:
 def check_format(path: object, kind: object, wanted: str, version: int, newest: int) -> None:
     """Refuse a file of another kind, or of a version above the newest that this release knows."""
     if kind != wanted:
-        raise InputError(f"{path} is not a {wanted} file")
+        other = f"; it holds a {kind}" if str(kind).startswith("bayesbandit") else ""
+        raise InputError(f"{path} is not a {wanted} file{other}")
     check_version(str(path), version, newest)
 
 

@@ -25,7 +25,10 @@ SupportCheck = Callable[[np.ndarray], None]
 _MOST_WEIGHT = 100_000
 
 _REFUSALS = {
-    "posterior": "{policy} has no posterior to draw from; FGTS, LinTS and FGLSVI have one",
+    "posterior": (
+        "{policy} has no posterior to draw from; FGTS and LinTS have one, and in an MDP FGLSVI, "
+        "ThompsonLSVI and PSRL"
+    ),
     "predictor": (
         "{policy} has no posterior to predict from. One that has can learn from the same rounds: "
         "bb.Agent(bb.LinTS(), ...).fit(agent.to_log())"

@@ -97,7 +97,7 @@ def with_new_chain(policy: Any, state: Any, key: PRNGKeyArray) -> Any:
 @compiled.jit_unoptimised
 def with_features(policy: Any, state: Any, features: Array) -> Any:
     """An episodic policy's first state, once it knows the features of the states."""
-    return policy.with_past(state, state.past._replace(features=features))
+    return policy.with_past(state, state.past.with_features(features))
 
 
 def with_new_arms(policy: BasePolicy, state: Any, known: int, key: PRNGKeyArray) -> Any:

@@ -131,7 +131,12 @@ class EpisodicAgent:
     @compiled.entry_point
     def choose(self, observation: Any) -> int:
         """The action for this observation. The first choice of an episode makes its plan."""
-        state = self._read("observation", observation)
+        state = self._read(observation)
+        if self._taken and self._function is None and state != self._taken[-1].next_state:
+            raise InputError(
+                f"this episode's last step led to state {self._taken[-1].next_state}, not {state}. "
+                "If the episode has ended, tell update so, or call end_episode()"
+            )
         learner = self._learner or self._new_learner(state.shape[1])
         if learner.landmarks is not None and not learner.landmarks.known:
             learner, _ = learner.meeting([state])  # which gives the features their units
@@ -171,12 +176,20 @@ class EpisodicAgent:
             checks.flag("terminated", terminated),
             checks.flag("truncated", truncated),
         )
-        next_state = None if terminated else self._read("observation", observation)
+        if observation is None and not terminated:
+            raise InputError("observation is needed, unless the episode has terminated")
+        next_state = None if terminated else self._read(observation)
         taken = [*self._taken, Step(*self._waiting, reward, next_state)]
         if terminated or truncated or len(taken) == self.stages:
             self._end(taken)
         else:
             self._taken, self._waiting = taken, None
+
+    def end_episode(self) -> None:
+        """End an episode that was broken off, as truncated. An action with no reward is dropped."""
+        if self._taken:
+            self._end(self._taken)
+        self._waiting = None
 
     def play(self, env: Any, episodes: int) -> pd.DataFrame:
         """Play and learn in a Gymnasium environment, which is reset with a seed for each episode.
@@ -188,8 +201,7 @@ class EpisodicAgent:
             raise InputError(
                 f"this agent has {self.actions} actions, and the environment {env.action_space}"
             )
-        if self._taken:  # an episode that was broken off counts as truncated
-            self._end(self._taken)
+        self.end_episode()
         first, rows = self.episodes, []
         for _ in range(checks.integer("episodes", episodes)):
             rows.append(self._play_episode(env))
@@ -295,11 +307,9 @@ class EpisodicAgent:
         self._taken = [Step(*map(state_of, step)) for step in header["taken"]]
         self._waiting = header["waiting"] and tuple(map(state_of, header["waiting"]))
 
-    def _read(self, name: str, observation: Any) -> Any:
+    def _read(self, observation: Any) -> Any:
         if self._function is None:
-            return observations.number_of(name, observation, self.states)
-        if observation is None:
-            raise InputError(f"{name} is needed, unless the episode has terminated")
+            return observations.number_of(observation, self.states)
         dim = None if self._learner is None else self._learner.problem.dim
         return observations.features_of(self._function, observation, self.actions, dim)
 

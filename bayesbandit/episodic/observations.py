@@ -11,9 +11,9 @@ from bayesbandit.core.checks import InputError
 FeatureFunction = Callable[[Any], Any]
 
 
-def number_of(name: str, observation: Any, states: int) -> int:
+def number_of(observation: Any, states: int) -> int:
     try:
-        return checks.integer(name, checks.scalar(observation), least=0, most=states - 1)
+        return checks.integer("observation", checks.scalar(observation), least=0, most=states - 1)
     except InputError as error:
         raise InputError(f"{error}. For other observations, give the agent features=") from None
 

@@ -55,7 +55,7 @@ class DSLSVI(EpisodicPolicy):
             whatever the gap.
         radius: β. Left out, R·√(m·log(n + 2))/2 with m stages to go, after n kept episodes.
         ridge: Left out, it is the paper's 1 if `radius` is given, and otherwise a weak one that
-            follows the size of each feature.
+            follows the features' second moments.
 
     References:
         "On the Interplay Between Misspecification and Sub-optimality Gap: From Linear Contextual

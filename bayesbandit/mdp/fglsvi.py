@@ -27,7 +27,7 @@ from bayesbandit.samplers.registry import resolve
 
 _COLDNESS = 4.0  # β·σ̂², where Bayes' rule has 1/2
 _OPTIMISM = 0.7  # λ·√n/σ̂
-# While no step has been seen to vary, σ̂ is this share of R over the fourth root of the episodes.
+# While no step has varied, σ̂ is this share of the upside over the fourth root of the episodes.
 _DOUBT = 0.25
 
 
@@ -207,7 +207,7 @@ class FGLSVI(Drawing):
 def _noise(past: Past, stage: Stage, later: Values) -> Array:
     """σ̂². On a table each state has its own, as a column, which starts from that of the stage."""
     errors, freedom = stage.errors(later, past.unit_ridge)
-    doubt = (_DOUBT * past.unit) ** 2 / jnp.sqrt(1 + past.episodes)
+    doubt = (_DOUBT * past.upside) ** 2 / jnp.sqrt(1 + past.episodes)
     of_stage = errors.sum() / (freedom.sum() + 1) + doubt
     return ((errors + of_stage) / (freedom + 1))[:, None] if errors.ndim else of_stage
 

@@ -12,6 +12,8 @@ from bayesbandit.core.protocols import Scalar
 from bayesbandit.mdp.protocol import Episode, EpisodicProblem, Features, Plan, Values, over_stages
 from bayesbandit.mdp.stages import Linear, Stage, Table
 
+_ROUNDING = 1e-9  # rewards this close, relative to the largest, are equal
+
 
 class Past(NamedTuple):
     """All that a policy keeps of its episodes.
@@ -19,14 +21,22 @@ class Past(NamedTuple):
     Attributes:
         sums: Each stage's, stacked; or one set for all stages, if they learn from each other.
         features: φ(s, a), or zeros for a state that is not yet known.
+        unit_ridge: A ridge under which ‖φ‖ is about 1, whatever the features' units.
         largest: The greatest |r|.
+        highest: The greatest r.
+        total: Σr.
+        cuts: How often an episode was cut short on reaching each stage and state.
         episodes: Their number.
         problem: The sizes.
     """
 
     sums: Stage
     features: Features
+    unit_ridge: Array
     largest: Scalar
+    highest: Scalar
+    total: Scalar
+    cuts: Float[Array, "stages states"]
     episodes: Int[Array, ""]
     problem: EpisodicProblem
 
@@ -36,7 +46,20 @@ class Past(NamedTuple):
         count = 1 if problem.stationary else problem.stages
         sums = jax.tree.map(lambda zeros: jnp.zeros((count, *zeros.shape)), one)
         features = jnp.full(problem.features_shape, float(problem.tabular))
-        return cls(sums, features, jnp.zeros(()), jnp.zeros((), int), problem)
+        return cls(
+            sums=sums,
+            features=features,
+            unit_ridge=one.ridge_for(features, 1.0),
+            largest=jnp.zeros(()),
+            highest=jnp.array(-jnp.inf, float),
+            total=jnp.zeros(()),
+            cuts=jnp.zeros((count, problem.states)),
+            episodes=jnp.zeros((), int),
+            problem=problem,
+        )
+
+    def with_features(self, features: Features) -> "Past":
+        return self._replace(features=features, unit_ridge=self.sums.ridge_for(features, None))
 
     @property
     def unit(self) -> Scalar:
@@ -61,9 +84,21 @@ class Past(NamedTuple):
         return 2 * self.problem.stages * self.unit
 
     @property
-    def unit_ridge(self) -> Array:
-        """A ridge for each weight under which ‖φ‖ is about 1, whatever the features' units."""
-        return self.sums.ridge_for(self.features, None)
+    def upside(self) -> Scalar:
+        """The size of a prize that may have been missed. Penalties and offsets add little."""
+        above_mean = self.highest - self.total / self.sums.visits.sum().clip(1)
+        is_seen = above_mean > _ROUNDING * self.unit
+        return jnp.where(is_seen, jnp.minimum(2 * above_mean, self.unit), self.unit)
+
+    def trusted(self, number: Any, values: Values) -> Values:
+        """A stage's values, as the stage before may count on them.
+
+        Where episodes only ever get cut short, play cannot correct the prior, so its hope fades.
+        """
+        cuts = self.cuts[0 if self.problem.stationary else number]
+        visited = self.stage(number).visits.any(1)
+        cuts = jnp.where(visited.any(), cuts, cuts.sum())
+        return jnp.where(visited, values, values / cuts.clip(1))
 
     def ridge(self, given: Any) -> Array:
         """Each weight's ridge. None gives one so weak that a bonus of R grows to the `reach`."""
@@ -77,9 +112,16 @@ class Past(NamedTuple):
 
     def add(self, episode: Episode) -> "Past":
         stages = jnp.arange(self.problem.stages) * (not self.problem.stationary)
+        length = episode.taken.sum()
+        end = episode.next_states[length - 1]
+        is_cut = (length < self.problem.stages) & (end < self.problem.states)
+        place = length * (not self.problem.stationary), end
         return self._replace(
             sums=self.sums.add(stages, episode, self.features),
             largest=jnp.maximum(self.largest, jnp.abs(episode.rewards).max()),
+            highest=jnp.where(episode.taken, episode.rewards, -jnp.inf).max().clip(self.highest),
+            total=self.total + episode.rewards.sum(),
+            cuts=self.cuts.at[place].add(is_cut.astype(float), mode="drop"),
             episodes=self.episodes + 1,
         )
 
@@ -88,9 +130,9 @@ class Past(NamedTuple):
         sums: Any = self.sums
         visits = jnp.zeros_like(sums.visits).at[:, numbers].add(sums.visits)
         arrivals = jnp.zeros_like(sums.arrivals).at[..., numbers].add(sums.arrivals)
-        return self._replace(
-            sums=sums._replace(visits=visits, arrivals=arrivals), features=features
-        )
+        cuts = jnp.zeros_like(self.cuts).at[:, numbers].add(self.cuts)
+        merged = self._replace(sums=sums._replace(visits=visits, arrivals=arrivals), cuts=cuts)
+        return merged.with_features(features)
 
 
 Step = Callable[[Stage, Values, Any], tuple[Plan, Any]]
@@ -103,7 +145,7 @@ def backwards(past: Past, step: Step, inputs: Any, cap: Scalar | float) -> tuple
     def plan_stage(later: Values, own: tuple[Array, Any]) -> tuple[Values, tuple[Plan, Any]]:
         number, given = own
         plan, output = step(past.stage(number), later, given)
-        return plan.q.max(-1).clip(-cap, cap), (plan, output)
+        return past.trusted(number, plan.q.max(-1).clip(-cap, cap)), (plan, output)
 
     numbers, nothing = jnp.arange(past.problem.stages), jnp.zeros(past.problem.states)
     _, (plan, outputs) = over_stages(plan_stage, nothing, (numbers, inputs), reverse=True)

@@ -51,7 +51,7 @@ class PSRL(Drawing):
         return super().init(replace(problem, tabular=True), key)
 
     def with_past(self, state: State, past: Past) -> State:
-        return state._replace(past=past._replace(features=state.past.features))
+        return state
 
     def choose(self, state: State, key: PRNGKeyArray) -> tuple[State, Plan, Info]:
         """Stages that learn from each other also share their draw."""

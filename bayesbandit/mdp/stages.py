@@ -15,6 +15,7 @@ from bayesbandit.mdp.protocol import Episode, EpisodicProblem, Features, Values,
 
 ByPair = Float[Array, "states actions"]
 
+_UNSEEN = 1e-10  # the share of the ridge that is left for a direction in which no state lies
 _WEAK_RIDGE = 1e-3  # under which the noise is judged, beside a typical step's weight
 
 
@@ -138,18 +139,21 @@ class Linear(NamedTuple):
 
     @staticmethod
     def ridge_for(features: Features, ridge: Any) -> Array:
-        """A ridge for each feature. None gives one in its own units, at which ‖φ‖ is about 1."""
+        """A ridge matrix. None gives that of the features' second moments, at which ‖φ‖ is about 1.
+
+        No choice then depends on their units or, beside a constant, on their distance from zero.
+        """
         rows = features.reshape(-1, features.shape[-1])
         if ridge is not None:
-            return jnp.full(rows.shape[1], ridge)
-        nonzero = (rows != 0).sum(0)
-        mean_squares = jnp.where(nonzero > 0, (rows**2).sum(0) / nonzero.clip(1), 1)
-        return mean_squares * (nonzero.sum() / rows.any(1).sum().clip(1)).clip(1)
+            return ridge * jnp.eye(rows.shape[1])
+        moments = rows.T @ rows / rows.any(1).sum().clip(1)
+        sizes = jnp.where(jnp.diag(moments) > 0, jnp.diag(moments), 1)
+        definite = moments + jnp.diag(_UNSEEN * sizes)
+        rank = jnp.trace(jnp.linalg.solve(definite, moments))
+        return rank.clip(1) * definite
 
     def fit(self, later: Values, ridge: Array) -> Fit:
-        root = inverse_root(
-            self.gram + jnp.diag(jnp.maximum(ridge, RIDGE_FLOOR * jnp.diag(self.gram)))
-        )
+        root = inverse_root(self.gram + ridge + jnp.diag(RIDGE_FLOOR * jnp.diag(self.gram)))
         return Fit(inner(root, inner(root.T, self._moment(later))), root)
 
     def errors(self, later: Values, unit_ridge: Array) -> tuple[Array, Array]:
@@ -158,7 +162,9 @@ class Linear(NamedTuple):
         rewards, counts = self.arrivals[-2:]
         squares = self.squares + inner(2 * rewards + counts * later, later)
         errors = squares + inner(weights, inner(self.gram, weights) - 2 * self._moment(later))
-        fitted = len(weights) - _WEAK_RIDGE * inner(unit_ridge, (root**2).sum(1))
+        fitted = (
+            len(weights) - _WEAK_RIDGE * (inner(unit_ridge[:, None], root.T[None]) * root).sum()
+        )
         return errors.clip(0), (self.visits.sum() - fitted).clip(0)
 
     @staticmethod
@@ -175,7 +181,7 @@ class Linear(NamedTuple):
 
     @staticmethod
     def longest(features: Features, ridge: Array) -> Scalar:
-        return inner(features**2, 1 / ridge).max() ** 0.5
+        return Linear.widths(features, inverse_root(ridge)).max()
 
     def _moment(self, later: Values) -> Array:
         return self.paid + inner(self.arrivals[:-2], later)

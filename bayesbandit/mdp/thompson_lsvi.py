@@ -25,7 +25,7 @@ class ThompsonLSVI(Drawing):
     Args:
         scale: σ. Left out, R·√m/2 with m stages to go.
         ridge: Left out, it is 1 if `scale` is given, and otherwise a weak one that follows the
-            size of each feature.
+            features' second moments.
 
     References:
         It is a form of the randomised LSVI of Osband, Van Roy and Wen (2016), "Generalization and

@@ -29,12 +29,14 @@ def test_only_a_truncated_episode_keeps_the_next_states_value(ending, value):
 def test_a_save_at_any_step_goes_on_alike(policy, tmp_path):
     kept, saved = (bb.EpisodicAgent(policy, **SIZES) for _ in range(2))
     rng = np.random.default_rng(0)
-    for reward, state in zip(rng.normal(size=15), rng.integers(2, size=15), strict=True):
+    state = 0
+    for reward, next_state in zip(rng.normal(size=15), rng.integers(2, size=15), strict=True):
         assert saved.choose(state) == kept.choose(state)
         saved.save(tmp_path / "agent.zip")
         saved = bb.EpisodicAgent.load(tmp_path / "agent.zip")
         for agent in kept, saved:
-            agent.update(reward, state)
+            agent.update(reward, next_state)
+        state = next_state
     assert (saved.episodes, saved.stage) == (7, 1)
 
 
@@ -78,3 +80,47 @@ def test_bad_input_changes_nothing():
 def test_an_environment_that_does_not_fit_is_refused(name, message):
     with pytest.raises(bb.InputError, match=message):
         bb.EpisodicAgent.for_gymnasium(bb.FGLSVI(), gym.make(name))
+
+
+def test_a_state_that_contradicts_the_last_step_is_refused():
+    agent = bb.EpisodicAgent(bb.FGLSVI(), **SIZES)
+    agent.choose(0)
+    agent.update(1.0, 1)
+    with pytest.raises(bb.InputError, match="led to state 1, not 0"):
+        agent.choose(0)
+    agent.end_episode()
+    assert (agent.episodes, agent.stage) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("policy", "features"),
+    [(bb.FGLSVI(), None), (bb.PSRL(), None), (bb.FGLSVI(), lambda state: [state, 1])],
+)
+def test_no_hope_rests_on_a_stage_that_is_always_cut_off(policy, features):
+    agent, risks = bb.EpisodicAgent(policy, **SIZES, features=features), []
+    for _ in range(200):
+        risks.append(risk := agent.choose(0))
+        agent.update(-risk, 1, terminated=not risk, truncated=bool(risk))
+    assert np.mean(risks[100:]) < 0.05
+
+
+def test_a_feature_far_from_zero_is_learnt():
+    agent = bb.EpisodicAgent(bb.FGLSVI(), **SIZES, features=lambda x: [2000 + x, 1])
+    right = []
+    for x in np.random.default_rng(0).uniform(-1, 1, 200):
+        action = agent.choose(x)
+        agent.update(x * action, terminated=True)
+        right.append(action == (x > 0))
+    assert np.mean(right[100:]) > 0.9
+
+
+@pytest.mark.parametrize(("offset", "penalty"), [(1000, 0), (0, 1000)])
+def test_a_small_prize_is_found_beside_large_rewards(offset, penalty):
+    agent, prizes = bb.EpisodicAgent(bb.FGLSVI(), **SIZES), []
+    for _ in range(300):
+        state = agent.choose(0)
+        agent.update(offset, state)
+        action = agent.choose(state)
+        prizes.append(state * action)
+        agent.update(offset + prizes[-1] - penalty * (state > action), 0)
+    assert np.mean(prizes[200:]) > 0.9
