@@ -112,7 +112,7 @@ def deep_sea(runs, episodes, path):
         ax.plot(medians.keys(), medians.values(), "o-", label=name)
     ax.axhline(episodes, color="0.6", linestyle=":", label="The end of a run")
     ax.set(xlabel="Size of Deep Sea", ylabel=f"Episodes to solve it, median of {runs} runs")
-    ax.legend(frameon=False, loc="center right")
+    ax.legend(frameon=False, loc="upper right", bbox_to_anchor=(1, 0.95))
     ax.figure.savefig(path, dpi=110)
 
 

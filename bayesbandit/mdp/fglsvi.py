@@ -97,7 +97,9 @@ class FGLSVI(Drawing):
         past, sampler = state.past, self._sampler(state.past)
         if self.tilt == "first":
             target = self._all_stages(past)
-            chain, info = sampler.advance(state.chains, target, key)
+            redraw_key, key = jax.random.split(key)
+            chain = state.chains._replace(z=target.redrawn(state.chains.z, redraw_key))
+            chain, info = sampler.advance(chain, target, key)
             plan = target.plan(chain.z)
             return State(past, chain), _unless(~sampler.healthy(chain), plan), info
 

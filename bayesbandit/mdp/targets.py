@@ -120,11 +120,29 @@ class AllStages(Target):
     def model(self) -> None:
         """The posterior as a NumPyro model."""
         z = numpyro.sample("z", dist.Normal().expand(self.shape).to_event())
-        numpyro.factor("feel_good", self.tilts @ self.plan(jnp.asarray(z)).q[0].max(1))
+        numpyro.factor("feel_good", self._feel_good(jnp.asarray(z)))
 
     def potential(self, z: Position) -> Scalar:
         with TRACING:
             return potential_energy(self.model, (), {}, {"z": z})
+
+    def redrawn(self, z: Position, key: PRNGKeyArray) -> Position:
+        """A Metropolis step that proposes new noise for one stage, without gradients.
+
+        Where an untried action takes the lead the potential falls off a cliff, and a leapfrog step
+        over that is always rejected.
+        """
+        stage_key, noise_key, test_key = jax.random.split(key, 3)
+        stages = len(jax.eval_shape(self.plan, z).q)
+        by_stage = z.reshape(stages, -1)
+        noise = jax.random.normal(noise_key, by_stage.shape[1:], z.dtype)
+        stage = jax.random.randint(stage_key, (), 0, stages)
+        proposal = by_stage.at[stage].set(noise).reshape(z.shape)
+        old, new = jax.vmap(self._feel_good)(jnp.stack([z, proposal]))
+        return jnp.where(jnp.log(jax.random.uniform(test_key)) < new - old, proposal, z)
+
+    def _feel_good(self, z: Position) -> Scalar:
+        return self.tilts @ self.plan(z).q[0].max(1)
 
     def promises(self) -> Promises:
         """The actions of the commonest first state."""

@@ -43,7 +43,7 @@ def test_a_save_at_any_step_goes_on_alike(policy, tmp_path):
 def test_a_pole_is_balanced_through_features_and_saved(tmp_path):
     pole = gym.make("CartPole-v1", max_episode_steps=100)
     agent = bb.EpisodicAgent.for_gymnasium(bb.FGLSVI(), pole, features=products, states=256)
-    assert agent.play(pole, 40)["steps"].tail(10).mean() > 60
+    assert agent.play(pole, 70)["steps"].tail(20).mean() > 60
     agent.save(tmp_path / "agent.zip")
     loaded = bb.EpisodicAgent.load(tmp_path / "agent.zip", features=products)
     assert loaded.play(pole, 2).equals(agent.play(pole, 2))

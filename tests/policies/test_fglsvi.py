@@ -44,6 +44,11 @@ def test_the_first_stages_tilt_raises_its_values():
     assert best(2.0) > best(0.0) + 1
 
 
+def test_the_first_stages_tilt_does_not_trap_its_chain():
+    result = bb.simulate(bb.envs.DeepSea(size=4), bb.FGLSVI(tilt="first"), rounds=200, runs=4)
+    assert result.data.regret.sum("round").max() < 60
+
+
 @pytest.fixture(scope="module")
 def sea():
     return bb.simulate(bb.envs.DeepSea(size=6), [bb.FGLSVI(), bb.PSRL(), bb.Uniform()], rounds=300)
