@@ -97,6 +97,16 @@ def moments_distance(found, recorded):
     return np.max(distances)
 
 
+def without_spare_places(recorded, theta):
+    """The releases also drew the places that no feature had yet, which lay before the intercept."""
+    dim, vectors = theta.shape[-1], np.prod(theta.shape[2:-1], dtype=int)
+    places = [*range(dim - 1), -1]
+    return {
+        name: np.reshape(values, (vectors, -1))[:, places].ravel()
+        for name, values in recorded.items()
+    }
+
+
 def opener(folder, name):
     return partial(bb.Agent.load, folder / f"{name}.bb", **cases.AGENTS[name].load)
 
@@ -186,7 +196,9 @@ def test_an_agent_has_the_recorded_posterior(folder, name, recorded, monkeypatch
     else:
         assert probabilities_distance(found, recorded["probabilities"]) < ERRORS
     if case.posterior:
-        assert moments_distance(records.moments(load().posterior()), recorded["posterior"]) < ERRORS
+        draws = load().posterior()
+        moments = without_spare_places(recorded["posterior"], draws["posterior"]["theta"])
+        assert moments_distance(records.moments(draws), moments) < ERRORS
 
 
 @every("agents", where=is_played)

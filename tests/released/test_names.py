@@ -13,7 +13,15 @@ SNAPSHOTS = {
     path.parent.name: json.loads(path.read_text())
     for path in sorted(Path(__file__).parent.glob("*/names.json"))
 }
-IN_THE_CHANGELOG = {"bayesbandit:recipes.logistic": ["history is gone"]}
+_CHOOSE = ["features is gone", "noise is gone", "key is new and required"]
+_UPDATE = ["features is gone", "episode has moved"]
+IN_THE_CHANGELOG = {
+    "bayesbandit:recipes.logistic": ["history is gone"],
+    "bayesbandit:DSLSVI.choose": _CHOOSE,
+    "bayesbandit:DSLSVI.update": _UPDATE,
+    "bayesbandit:ThompsonLSVI.choose": _CHOOSE,
+    "bayesbandit:ThompsonLSVI.update": _UPDATE,
+}
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 
 
