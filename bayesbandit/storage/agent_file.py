@@ -1,18 +1,22 @@
 """An agent's file: a zip of a JSON document, arrays and a ledger. See docs/reference/formats.md."""
 
-import json
 import shutil
 import zipfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from bayesbandit.core import files
-from bayesbandit.storage import agent_migration, ledger_migration, spec_migration, sums_migration
+from bayesbandit.storage import (
+    agent_migration,
+    archives,
+    ledger_migration,
+    spec_migration,
+    sums_migration,
+)
 from bayesbandit.storage.states import Arrays
 
 FORMAT_VERSION = 4
 KIND = "bayesbandit agent"
-_HEADER = "agent.json"
 _LEDGER = "ledger.sqlite"
 
 
@@ -33,13 +37,7 @@ class Contents(NamedTuple):
 
 def write(path: files.PathOrFile, contents: Contents, ledger: Path | None = None) -> None:
     """To a path atomically, and to an open file as it comes. A checkpoint has no ledger."""
-    header = {"kind": KIND, "format_version": FORMAT_VERSION} | contents.header
-    with (
-        files.destination(path) as file,
-        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-    ):
-        archive.writestr(_HEADER, json.dumps(header, default=files.for_json))
-        files.write_arrays(archive, contents.arrays)
+    with archives.writing(path, KIND, FORMAT_VERSION, contents.header, contents.arrays) as archive:
         if ledger is not None:
             archive.write(ledger, _LEDGER)
 
@@ -47,11 +45,8 @@ def write(path: files.PathOrFile, contents: Contents, ledger: Path | None = None
 def read(path: files.PathOrFile, ledger: Path | None = None) -> Contents:
     """A file of any released format. Its ledger is written to the path `ledger`."""
     with files.reading(path, KIND), zipfile.ZipFile(path) as archive:
-        members = archive.namelist()
-        header = json.loads(archive.read(_HEADER)) if _HEADER in members else {}
+        header, arrays = archives.contents(archive, path, KIND, FORMAT_VERSION)
         version = header.get("format_version", 0)
-        files.check_format(path, header.get("kind"), KIND, version, FORMAT_VERSION)
-        arrays = files.read_arrays(archive)
         if version == 1:
             header, arrays = agent_migration.from_version_1(header, arrays)
         if version <= 2:
