@@ -111,7 +111,7 @@ class DSLSVI(EpisodicPolicy):
         return state._replace(past=past, stale=jnp.array(True))
 
     def _plan_afresh(self, past: Past) -> tuple[Plan, Widths]:
-        ridge, left = self._ridge(past), lsvi.stages_left(past)
+        ridge, left = past.ridge_beside(self.ridge, self.radius), lsvi.stages_left(past)
         radii = past.unit * jnp.sqrt(left * jnp.log(past.episodes + 2)) / 2
         if self.radius is not None:
             radii = jnp.full_like(left, self.radius)
@@ -124,11 +124,8 @@ class DSLSVI(EpisodicPolicy):
 
         return lsvi.backwards(past, step, radii, past.cap(self.radius is not None))
 
-    def _ridge(self, past: Past) -> Array:
-        return past.ridge(1.0 if self.ridge is None and self.radius is not None else self.ridge)
-
     def _threshold(self, seen: Int[Array, ""], past: Past) -> Scalar | float:
         if self.threshold is not None:
             return self.threshold
-        longest = past.sums.longest(past.features, self._ridge(past))
+        longest = past.sums.longest(past.features, past.ridge_beside(self.ridge, self.radius))
         return jnp.minimum(2 / jnp.sqrt(seen), longest / 2)

@@ -106,6 +106,10 @@ class Past(NamedTuple):
             return self.unit_ridge * (self.unit / self.reach) ** 2
         return self.sums.ridge_for(self.features, given)
 
+    def ridge_beside(self, given: Any, width: Any) -> Array:
+        """As `ridge`, but a policy that is given its radius or scale has the paper's ridge of 1."""
+        return self.ridge(1.0 if given is None and width is not None else given)
+
     def cap(self, is_literal: bool) -> Scalar:
         """The bound on V. With given settings and rewards within 1, it is the paper's H."""
         return jnp.maximum(self.largest, 1) * self.problem.stages if is_literal else self.reach

@@ -48,7 +48,7 @@ class ThompsonLSVI(Drawing):
 
     def choose(self, state: State, key: PRNGKeyArray) -> tuple[State, Plan, Info]:
         past, left = state.past, lsvi.stages_left(state.past)
-        ridge = past.ridge(1.0 if self.ridge is None and self.scale is not None else self.ridge)
+        ridge = past.ridge_beside(self.ridge, self.scale)
         scales = (
             past.unit * jnp.sqrt(left) / 2
             if self.scale is None
